@@ -1,0 +1,1 @@
+"""Image descriptions in one person's own manner."""

@@ -1,0 +1,1 @@
+"""The `deper` command: each module parses, calls a workflow and prints."""

@@ -1,0 +1,56 @@
+"""The entry point. Verbs import their workflow only when run, so that `--help` is instant."""
+
+import argparse
+import importlib.util
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from deper_jax.errors import DeperError
+
+# Each names a module with `add_arguments(parser)` and `run(args)`; its docstring is the help.
+VERBS = ("demo", "check", "train", "evaluate", "enroll", "describe", "score", "table")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="deper", description="Image descriptions in one person's own manner."
+    )
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
+    for name in VERBS:
+        if not importlib.util.find_spec(f"deper_jax.cli.{name}"):
+            continue
+        module = importlib.import_module(f"deper_jax.cli.{name}")
+        verb = verbs.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(verb)
+        verb.set_defaults(run=module.run)
+
+    args, rest = parser.parse_known_args(argv)
+    if "overrides" in args:
+        args.overrides = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+
+    log = logging.getLogger("deper_jax")
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        args.run(args)
+    except BrokenPipeError:  # As in `deper describe photos | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DeperError, OSError) as error:
+        print(f"deper {args.verb}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"deper {args.verb}: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+    return 0

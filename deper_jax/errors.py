@@ -1,0 +1,20 @@
+"""The error that users see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DeperError(Exception):
+    """A fault that the user can mend. The message names the cause and the remedy."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> DeperError:
+    """The error for a mistyped name, with the nearest match."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        hint = f"Did you mean {nearest[0]!r}?"
+    elif choices:
+        hint = f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else '.'}"
+    else:
+        hint = "There are none to choose from."
+    return DeperError(f"Unknown {kind} {name!r}. {hint}")

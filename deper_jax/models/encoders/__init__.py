@@ -1,0 +1,1 @@
+"""The frozen image encoders that give DEPER its patch tokens."""

@@ -1,0 +1,1 @@
+"""Trials, and the study folder that holds them."""

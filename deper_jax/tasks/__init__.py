@@ -1,0 +1,1 @@
+"""Training objectives: what a batch holds and how it becomes a loss."""

@@ -1,0 +1,1 @@
+"""One module per verb, shared by the command line and the Python API."""
