@@ -14,6 +14,7 @@ setup(
     package_dir={"deper_jax": "deper_jax", "deper_jax.configs": "configs"},
     package_data={"deper_jax": ["py.typed"]},
     install_requires=[
+        "charset-normalizer>=3",
         "filelock",
         "flax>=0.12.8",
         "huggingface-hub",
@@ -23,6 +24,7 @@ setup(
         "ml-collections>=1.1",
         "nltk",
         "numpy>=2",
+        "openpyxl>=3.1",
         "optax>=0.2.6",
         "orbax-checkpoint>=0.12",
         "pillow>=11",
