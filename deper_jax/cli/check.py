@@ -1,0 +1,76 @@
+"""Read a study folder, and report what it holds and which rows cannot be used."""
+
+import argparse
+import collections
+import dataclasses
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from deper_jax.study.exclusions import group_exclusions
+
+if TYPE_CHECKING:
+    from deper_jax.study.study import Study
+
+_SHOWN = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", metavar="STUDY", help="a folder with descriptions.csv and images/")
+    parser.add_argument("--json", action="store_true", help="print JSON, with every excluded row")
+
+
+def run(args: argparse.Namespace) -> None:
+    from deper_jax.study.study import Study
+
+    study = Study.load(args.study)
+    counts = {
+        "subjects": len(study.subjects),
+        "images": len({trial.name for trial in study.trials}),
+        "trials": len(study.trials),
+        "trials_with_attention": sum(trial.has_attention for trial in study.trials),
+    }
+    if args.json:
+        print(json.dumps(counts | {"excluded": list(map(dataclasses.asdict, study.excluded))}))
+    else:
+        print(*_contents(study, counts), "", *_exclusions(study), sep="\n")
+
+
+def _contents(study: "Study", counts: dict[str, int]) -> Iterator[str]:
+    splits = collections.Counter(trial.split for trial in study.trials)
+    seen = {trial.subject for trial in study.trials if trial.split == "train"}
+    supported = {trial.subject for trial in study.trials if trial.split == "support"}
+    has_split = None not in splits
+
+    groups = f" ({len(seen):,} seen, {len(study.subjects) - len(seen):,} unseen)"
+    yield f"Subjects  {counts['subjects']:,}{groups if has_split else ''}"
+    yield f"Images    {counts['images']:,}"
+    yield f"Trials    {counts['trials']:,} ({counts['trials_with_attention']:,} with attention)"
+    if not has_split:
+        yield "Split     none given; training draws one by scene and by subject"
+        return
+    names = ("train", "val", "test", "support")
+    yield "Split     " + ", ".join(f"{splits[name]:,} {name}" for name in names)
+    if others := sorted(set(study.subjects) - seen - supported):
+        yield f"No train or support rows, so no persona: {_first(others)}"
+
+
+def _exclusions(study: "Study") -> Iterator[str]:
+    if not study.excluded:
+        yield "No rows are excluded."
+        return
+    yield f"Excluded rows: {len(study.excluded):,} (--json lists them all)"
+    for (file, kind), group in group_exclusions(study.excluded).items():
+        yield f"  {file}: {kind} ({len(group):,})"
+        rows = collections.defaultdict(list)
+        for exclusion in group:
+            rows[exclusion.reason.removeprefix(kind)].append(str(exclusion.row))
+        for detail, numbers in list(rows.items())[:_SHOWN]:
+            yield f"    {'rows' if len(numbers) > 1 else 'row'} {_first(numbers)}{detail}"
+        if len(rows) > _SHOWN:
+            yield "    ..."
+
+
+def _first(items: list[str]) -> str:
+    more = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(items[:_SHOWN]) + more

@@ -1,0 +1,24 @@
+"""Attention as a sequence of boxes."""
+
+import numpy as np
+
+from deper_jax.study.trial import Trial
+
+
+def trajectory(trial: Trial, window: float) -> np.ndarray:
+    """Rows of (x0, y0, x1, y1, duration) in viewing order; an unknown duration is NaN.
+
+    These are the trial's boxes, if it has any. Otherwise each fixation gets a window whose sides
+    are `window` times the image's, and a run of windows that each overlap the one before becomes
+    one box around them all, with their durations summed.
+    """
+    if len(trial.boxes) or not len(trial.fixations):
+        return np.array(trial.boxes, np.float32).reshape(-1, 5)
+    fixations = np.asarray(trial.fixations, np.float32)
+    centre, duration = fixations[:, :2], fixations[:, 3]
+    apart = (np.abs(np.diff(centre, axis=0)) >= window).any(axis=1)
+    starts = np.flatnonzero([True, *apart])
+    top_left = np.minimum.reduceat(centre, starts) - window / 2
+    bottom_right = np.maximum.reduceat(centre, starts) + window / 2
+    columns = [top_left.clip(0, 1), bottom_right.clip(0, 1), np.add.reduceat(duration, starts)]
+    return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,116 @@
+"""Reads `descriptions.csv` into trials, as yet without attention."""
+
+import dataclasses
+import itertools
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from deper_jax.study.exclusions import CUT_OFF, Exclusion
+from deper_jax.study.image_folder import ImageFolder
+from deper_jax.study.images import ImageError, verify_image
+from deper_jax.study.tables import Row, read_table
+from deper_jax.study.trial import Trial
+
+SPLITS = ("train", "val", "test", "support")
+MAX_DESCRIPTION = 20_000
+_THREADS = 4
+
+
+def read_descriptions(path: Path, images: ImageFolder) -> tuple[list[Trial], list[Exclusion]]:
+    """The usable trials in file order, and an exclusion for each other row."""
+    excluded = []
+
+    def exclude(number: int, reason: str = CUT_OFF) -> None:
+        excluded.append(Exclusion(path.name, number, reason))
+
+    kept: dict[tuple[str, str], tuple[int, str, str | None]] = {}
+    scenes: dict[str, str] = {}
+    columns = ("subject", "image", "description")
+    for row in read_table(path, columns, ("split", "scene"), on_cut_off=exclude):
+        subject, image = sys.intern(row["subject"]), images.match(row["image"])
+        if reason := _fault(row, scenes.get(image.name, "")) or image.problem:
+            exclude(row.number, reason)
+        elif first := kept.get((subject, image.name)):
+            exclude(row.number, f"repeated trial: row {first[0]} has the same subject and image")
+        else:
+            kept[subject, image.name] = (row.number, row["description"], _split(row))
+            scenes[image.name] = _scene(row, scenes.get(image.name, ""))
+
+    files = {name: images.root / name for name in scenes}
+    damaged = _damaged(files)
+    blank = Trial(image=images.root, description="")  # Its empty arrays are shared by all.
+    trials = []
+    for (subject, name), (number, description, split) in kept.items():
+        if name in damaged:
+            exclude(number, f"image cannot be read: {name}: {damaged[name]}")
+            continue
+        trials.append(
+            dataclasses.replace(
+                blank,
+                image=files[name],
+                description=description,
+                subject=subject,
+                name=name,
+                split=split,
+                scene=scenes[name] or name,
+            )
+        )
+    return trials, sorted(excluded, key=lambda exclusion: exclusion.row)
+
+
+def _fault(row: Row, known_scene: str) -> str:
+    if row.unterminated and _ends_early(row, known_scene):
+        return CUT_OFF
+    if not row["subject"]:
+        return "blank subject"
+    if not row["description"]:
+        return "blank description"
+    if (length := len(row["description"])) > MAX_DESCRIPTION:
+        return f"description too long: {length:,} characters, of at most {MAX_DESCRIPTION:,}"
+    return ""
+
+
+def _ends_early(row: Row, known_scene: str) -> bool:
+    """Whether the last cell holds only the beginning of a value that is expected there."""
+    column, text = list(row.cells.items())[-1]
+    expected = {"split": SPLITS, "scene": (known_scene,)}.get(column, ())
+    return any(value != text and value.startswith(text) for value in expected)
+
+
+def _split(row: Row) -> str | None:
+    if "split" not in row.cells:
+        return None
+    if (split := row["split"].lower()) not in SPLITS:
+        raise row.error(
+            f"split is {row['split'][:40]!r}. Write train, val, test or support, "
+            "or delete the column to have a split drawn."
+        )
+    return sys.intern(split)
+
+
+def _scene(row: Row, known: str) -> str:
+    if known and row["scene"] not in ("", known):
+        raise row.error(
+            f"{row['image']} is in scene {row['scene']!r} here and in {known!r} above. "
+            "Give each image one scene."
+        )
+    return known or row["scene"]
+
+
+def _damaged(files: dict[str, Path]) -> dict[str, str]:
+    """What is wrong with each file that does not decode."""
+
+    def problem(name: str) -> str:
+        try:
+            verify_image(files[name])
+        except ImageError as error:
+            return error.problem
+        return ""
+
+    problems: dict[str, str] = {}
+    names = iter(files)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while batch := list(itertools.islice(names, 256)):  # `map` would queue them all at once.
+            problems.update(zip(batch, pool.map(problem, batch), strict=True))
+    return {name: text for name, text in problems.items() if text}

@@ -1,0 +1,37 @@
+"""Rows of a study that cannot be used, and how they are reported."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Iterable, Sequence
+
+log = logging.getLogger(__name__)
+
+CUT_OFF = "last line is cut off"
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Exclusion:
+    """`row` is as a spreadsheet shows it. `reason` is a kind of fault, then maybe `: details`."""
+
+    file: str
+    row: int
+    reason: str
+
+
+def group_exclusions(excluded: Iterable[Exclusion]) -> dict[tuple[str, str], list[Exclusion]]:
+    """The exclusions by file and kind of fault."""
+    groups = collections.defaultdict(list)
+    for exclusion in excluded:
+        groups[exclusion.file, exclusion.reason.partition(": ")[0]].append(exclusion)
+    return dict(groups)
+
+
+def log_exclusions(excluded: Sequence[Exclusion]) -> None:
+    """Logs a line for each kind of fault, and nothing where there is none."""
+    if not excluded:
+        return
+    log.warning("Some rows are left out; `deper check` lists them:")
+    for (file, kind), group in group_exclusions(excluded).items():
+        others = f" and {len(group) - 1:,} more" if len(group) > 1 else ""
+        log.warning("  %s, row %d%s: %s", file, group[0].row, others, kind)
