@@ -17,7 +17,7 @@ def trajectory(trial: Trial, window: float) -> np.ndarray:
     fixations = np.asarray(trial.fixations, np.float32)
     centre, duration = fixations[:, :2], fixations[:, 3]
     apart = (np.abs(np.diff(centre, axis=0)) >= window).any(axis=1)
-    starts = np.flatnonzero([True, *apart])
+    starts = np.flatnonzero(np.append(True, apart))
     top_left = np.minimum.reduceat(centre, starts) - window / 2
     bottom_right = np.maximum.reduceat(centre, starts) + window / 2
     columns = [top_left.clip(0, 1), bottom_right.clip(0, 1), np.add.reduceat(duration, starts)]

@@ -13,7 +13,7 @@ from deper_jax.study.trial import Trial
 
 MAX_SECONDS = 30
 BOX_MARGIN = 0.1
-_NO_FRACTION = 2  # Gaze strays off the image, but seldom this far.
+_GAZE_MARGIN = 1  # Gaze strays off the image, but seldom this far.
 
 
 def read_fixations(
@@ -38,7 +38,7 @@ def read_fixations(
     repeated[later] = follows & (table.values[earlier] == table.values[later]).all(axis=1)
 
     table.exclude(np.isnan(table.values).any(axis=1), "missing x, y, start or duration")
-    table.exclude(((position < 0) | (position > 1)).any(axis=1), "fixation off the image")
+    table.exclude(_outside(position, margin=0), "fixation off the image")
     table.exclude(repeated, "repeated fixation")
     return table.by_trial(order)
 
@@ -50,7 +50,7 @@ def read_boxes(
     table = _Numbers(path, ("x0", "y0", "x1", "y1"), ("duration",), trials, images)
     corners = table.values[:, :4]
     table.check_units(corners, duration=table.values[:, 4])
-    inverted = (corners[:, 2:] < corners[:, :2]).any(axis=1)
+    inverted = (corners[:, 2] < corners[:, 0]) | (corners[:, 3] < corners[:, 1])
     if inverted.sum() > 2:
         table.refuse_if_common(
             inverted,
@@ -61,10 +61,13 @@ def read_boxes(
 
     table.exclude(np.isnan(corners).any(axis=1), "missing x0, y0, x1 or y1")
     table.exclude(inverted, "box ends before it begins")
-    outside = (corners < -BOX_MARGIN) | (corners > 1 + BOX_MARGIN)
-    table.exclude(outside.any(axis=1), "box off the image")
+    table.exclude(_outside(corners, BOX_MARGIN), "box off the image")
     corners.clip(0, 1, out=corners)
     return table.by_trial(np.argsort(table.trial, kind="stable"))
+
+
+def _outside(coordinates: np.ndarray, margin: float) -> np.ndarray:
+    return np.logical_or.reduce((coordinates < -margin) | (coordinates > 1 + margin), axis=1)
 
 
 class _Numbers:
@@ -100,7 +103,7 @@ class _Numbers:
 
     def check_units(self, coordinates: np.ndarray, duration: np.ndarray) -> None:
         self.refuse_if_common(
-            (np.abs(coordinates) > _NO_FRACTION).any(axis=1),
+            _outside(coordinates, _GAZE_MARGIN),
             "coordinates must be fractions of the image, from 0 to 1, but these look like pixels "
             "or percentages. Divide x by the image's width and y by its height.",
             among=~np.isnan(coordinates).any(axis=1),
@@ -137,7 +140,7 @@ class _Numbers:
         self.exclude(duration > MAX_SECONDS, f"duration over {MAX_SECONDS} seconds")
         self.exclude(self.trial < 0, "no usable trial has this subject and image")
         order = order[self._kept[order]]
-        values = self.values.astype(np.float32)[order] + 0  # -0.0 would change the digest.
+        values = self.values[order].astype(np.float32) + 0  # -0.0 would change the digest.
         trials, starts = np.unique(self.trial[order], return_index=True)
         arrays = dict(zip(trials.tolist(), np.split(values, starts)[1:], strict=True))
         return arrays, sorted(self._excluded, key=lambda exclusion: exclusion.row)

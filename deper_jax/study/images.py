@@ -17,12 +17,14 @@ log = logging.getLogger(__name__)
 
 MAX_PIXELS = 80_000_000
 
-_OPENABLE = {
-    suffix: kind
-    for suffix, kind in Image.registered_extensions().items()
-    if kind in {"AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP"}
-}
-IMAGE_SUFFIXES = frozenset(_OPENABLE)
+_FORMATS = [
+    kind
+    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
+    if kind in Image.registered_extensions().values()
+]
+IMAGE_SUFFIXES = frozenset(
+    suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS
+)
 _OTHER_PICTURES = frozenset(
     {".arw", ".avif", ".cr2", ".cr3", ".dng", ".eps", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
     | {".orf", ".psd", ".raf", ".rw2", ".svg", ".tga"}
@@ -114,7 +116,7 @@ def _opened(source: str | os.PathLike[str] | Image.Image) -> Iterator[Image.Imag
                 file = stack.enter_context(Path(source).open("rb"))
                 with _warnings_lock, warnings.catch_warnings():  # Our own limit is the lower.
                     warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-                    image = Image.open(file, formats=sorted(set(_OPENABLE.values())))
+                    image = Image.open(file, formats=_FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise ImageError(name, f"{image.width}×{image.height} is {too_large}")
             if 0 in image.size:

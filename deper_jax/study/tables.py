@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import io
 import itertools
+import logging
 import math
 import os
 import re
@@ -16,10 +17,12 @@ import charset_normalizer
 
 from deper_jax.errors import DeperError
 
+log = logging.getLogger(__name__)
+
 _HEADER_WITHIN = 50
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+_NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null"})
 
 
 @dataclasses.dataclass(slots=True)
@@ -43,7 +46,8 @@ class Row:
 
     def as_float(self, column: str) -> float:
         """The cell's number, with a decimal point or comma; NaN if it is empty or says `NA`."""
-        text = self[column]
+        if not (text := self.cells.get(column)):
+            return math.nan
         try:
             value = float(text.replace(",", ".").replace("−", "-"))
         except ValueError:
@@ -108,7 +112,7 @@ class _Header(NamedTuple):
         """The first of the top rows that names most of `columns`."""
         best = cls(0, [], [])
         for number, cells in enumerate(itertools.islice(rows, _HEADER_WITHIN), 1):
-            names = [cell.strip().strip("\ufeff\u200b").lower() for cell in cells]
+            names = [_column_name(cell) for cell in cells]
             wanted = [(name, i) for i, name in enumerate(names) if name in columns]
             header = cls(number, names, wanted)
             if header.rank > best.rank:
@@ -135,9 +139,14 @@ class _Header(NamedTuple):
     def pick(self, cells: list[str]) -> dict[str, str] | None:
         """The wanted cells; None for the header again, as where two files were joined."""
         cells += [""] * (len(self.names) - len(cells))
-        if all(cells[i].strip().lstrip("\ufeff").lower() == name for name, i in self.wanted):
-            return None
-        return {name: cells[i].strip() for name, i in self.wanted}
+        for name, i in self.wanted:
+            if _column_name(cells[i]) != name:
+                return {name: cells[i].strip() for name, i in self.wanted}
+        return None
+
+
+def _column_name(cell: str) -> str:
+    return cell.strip().strip("\ufeff\u200b").lower()
 
 
 def _text_rows(
@@ -183,10 +192,10 @@ def _encoding(path: Path, data: bytes) -> str:
             codecs.getincrementaldecoder("utf-8")().decode(data)  # Allows a cut last character.
             return "utf-8-sig"
         except UnicodeDecodeError as error:
-            if not data[: error.start].isascii():
+            if _partly_utf8(data):
                 line = data.count(b"\n", 0, error.start) + 1
                 raise DeperError(
-                    f"{path}, line {line}: a character is not UTF-8, unlike those above it. "
+                    f"{path}, line {line}: a character is not UTF-8, unlike others in the file. "
                     "Retype it, and save the file as CSV UTF-8."
                 ) from None
     match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()
@@ -194,7 +203,20 @@ def _encoding(path: Path, data: bytes) -> str:
         raise DeperError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8 or .xlsx."
         )
+    if match.encoding == "cp1252":  # Nothing in the bytes tells it from other code pages.
+        log.warning(
+            "Reading %s as Windows-1252, with the characters %s. "
+            "If those are wrong, save it as CSV UTF-8.",
+            path,
+            " ".join(sorted(c for c in set(str(match)) if not c.isascii())[:12]),
+        )
     return match.encoding
+
+
+def _partly_utf8(data: bytes) -> bool:
+    """Whether reading it as Windows-1252 would garble text, as in "cafÃ©"."""
+    foreign = re.findall(r"[^\0-\x7f]", data.decode(errors="replace"))
+    return foreign.count("\ufffd") < len(foreign) / 2 or any("À" <= c <= "ÿ" for c in foreign)
 
 
 def _lenient_records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from deper_jax.study.attention import trajectory
+from deper_jax.study.trial import Trial
+
+
+def looking_at(points, **fields):
+    fixations = np.array([(x, y, i, 0.25) for i, (x, y) in enumerate(points)], np.float32)
+    return Trial(image=Path("a.png"), description="", fixations=fixations.reshape(-1, 4), **fields)
+
+
+def test_only_consecutive_windows_merge():
+    trial = looking_at([(0.05, 0.5), (0.2, 0.55), (0.9, 0.95), (0.2, 0.55)])
+    expected = [[0, 0.4, 0.3, 0.65, 0.5], [0.8, 0.85, 1, 1, 0.25], [0.1, 0.45, 0.3, 0.65, 0.25]]
+    np.testing.assert_allclose(trajectory(trial, 0.2), expected, atol=1e-6)
+
+
+def test_overlap_is_with_the_last_window_and_not_the_union():
+    trial = looking_at([(0.2, 0.5), (0.35, 0.5), (0.5, 0.5), (0.2, 0.5)])
+    assert trajectory(trial, 0.2)[:, 4].tolist() == [0.75, 0.25]
+
+
+def test_no_window_gives_points():
+    assert trajectory(looking_at([(0.5, 1)] * 2), 0).tolist() == [[0.5, 1, 0.5, 1, 0.25]] * 2
+
+
+def test_boxes_win():
+    boxes = np.array([[0, 0, 1, 1, np.nan]], np.float32)
+    np.testing.assert_array_equal(trajectory(looking_at([(0.5, 0.5)], boxes=boxes), 0.2), boxes)
+
+
+def test_no_attention():
+    assert trajectory(looking_at([]), 0.2).shape == (0, 5)
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1))), st.floats(0, 2))
+def test_boxes_cover_every_fixation_and_keep_the_time(points, window):
+    trial = looking_at(points)
+    boxes = trajectory(trial, window)
+    assert boxes.dtype == np.float32
+    assert boxes[:, 4].sum() == pytest.approx(0.25 * len(points))
+    assert ((boxes[:, :4] >= 0) & (boxes[:, :4] <= 1)).all()
+    for point in trial.fixations[:, :2]:
+        assert ((boxes[:, :2] <= point) & (point <= boxes[:, 2:4])).all(axis=1).any()
