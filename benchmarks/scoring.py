@@ -1,0 +1,67 @@
+"""Times the scorer, CLS and start-up included, as the number of images grows.
+
+    python benchmarks/scoring.py CAPTIONS [--subjects 30] [--images 100 1000]
+
+CAPTIONS is a COCO annotation file. Each description joins the start of one caption of its image to
+the end of another, so descriptions of an image overlap as people's do, and few are the same.
+"""
+
+import argparse
+import json
+import multiprocessing
+import random
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from deper_jax.metrics.scorer import Row, Scorer
+
+
+def make_rows(captions: Path, subjects: int, images: int) -> list[Row]:
+    by_image = defaultdict(list)
+    for annotation in json.loads(captions.read_bytes())["annotations"]:
+        by_image[str(annotation["image_id"])].append(annotation["caption"].split())
+    chance = random.Random(0)
+
+    def describe(image: str) -> str:
+        start, end = chance.sample(by_image[image], 2)
+        return " ".join(start[: chance.randint(3, 8)] + end[-chance.randint(3, 8) :])
+
+    return [
+        Row(image=image, subject=f"s{n}", prediction=describe(image), references=(describe(image),))
+        for image in chance.sample(sorted(by_image), images)
+        for n in range(subjects)
+    ]
+
+
+def seconds_to_score(rows: list[Row]) -> float:
+    start = time.perf_counter()
+    with Scorer() as scorer:
+        result = scorer.score(rows)
+    assert None not in result.values(), result["reasons"]
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("captions", type=Path)
+    parser.add_argument("--subjects", type=int, default=30)
+    parser.add_argument("--images", type=int, nargs="+", default=[100, 1000])
+    args = parser.parse_args()
+
+    times = []
+    for images in args.images:
+        rows = make_rows(args.captions, args.subjects, images)
+        # A new process for each size, so that none gains from another's start-up.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            times.append(pool.submit(seconds_to_score, rows).result())
+        print(
+            f"{args.subjects} subjects x {images} images: "
+            f"{times[-1]:.0f} s ({times[-1] / times[0]:.1f}x)",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Scores of descriptions, subjects and trajectories. Nothing here imports JAX."""

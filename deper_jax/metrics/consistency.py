@@ -1,0 +1,25 @@
+"""Human consistency: the BLEU-4 of each description against the others of its image."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from deper_jax.metrics import bleu
+from deper_jax.metrics.rows import Pair, Row
+from deper_jax.metrics.tally import Tally
+
+
+def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Tally:
+    """`pairs` are the rows' tokenized texts. Rows that repeat a trial count once."""
+    by_image = defaultdict(list)
+    for index in {row.trial: index for index, row in enumerate(rows)}.values():
+        by_image[rows[index].image] += [(index, text) for text in pairs[index][1]]
+
+    statistics = np.zeros((len(rows), bleu.WIDTH))
+    for descriptions in by_image.values():
+        if len(descriptions) > 1:
+            owners, texts = zip(*descriptions, strict=True)
+            held_out = [(text, texts[:i] + texts[i + 1 :]) for i, text in enumerate(texts)]
+            np.add.at(statistics, list(owners), bleu.statistics(held_out))
+    return bleu.tally(statistics)

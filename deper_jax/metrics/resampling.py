@@ -1,0 +1,79 @@
+"""Intervals and tests that treat a scene, with all its rows, as one observation."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from deper_jax.metrics.rows import Row
+from deper_jax.metrics.tally import Tally
+
+RESAMPLES = 2000
+SEED = 0
+LEVEL = 0.95
+_BLOCK = 50  # resamples held in memory at once
+_MOST_TO_ENUMERATE = 12
+
+
+class Scenes:
+    """The scenes of some rows. An image without a scene is one by itself."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        names = [f"scene {row.scene}" if row.scene else f"image {row.image}" for row in rows]
+        distinct, self._of_row = np.unique(names, return_inverse=True)
+        self.count = len(distinct)
+        self._enumerable = self.count <= _MOST_TO_ENUMERATE
+
+    @property
+    def smallest_p(self) -> float:
+        """The least that `p_value` can be."""
+        return 2 / 2**self.count if self._enumerable else 1 / (RESAMPLES + 1)
+
+    def bootstrap(self, tally: Tally) -> np.ndarray:
+        """The score of each resample. Every tally meets the same resamples, so they pair up."""
+        sums = self._sums(tally)
+        if np.count_nonzero(sums.any(axis=1)) < 2:
+            return np.full(RESAMPLES, np.nan)
+        return np.concatenate([tally.formula(counts @ sums) for counts in self._draws()])
+
+    def p_value(self, first: Tally, second: Tally) -> float:
+        """How often swapping the two systems in some scenes leaves as large a difference."""
+        a, b = self._sums(first), self._sums(second)
+        differences = np.concatenate(
+            [
+                first.formula((1 - swap) @ a + swap @ b) - first.formula(swap @ a + (1 - swap) @ b)
+                for swap in self._swaps()
+            ]
+        )
+        observed = abs(differences[0])
+        return float(np.mean(~(np.abs(differences) < observed - 1e-12)))
+
+    def _sums(self, tally: Tally) -> np.ndarray:
+        sums = np.zeros((self.count, tally.statistics.shape[1]))
+        np.add.at(sums, self._of_row, tally.statistics)
+        return sums
+
+    def _draws(self) -> Iterator[np.ndarray]:
+        """Blocks of resamples, as how often each scene is drawn."""
+        random = np.random.default_rng(SEED)
+        for _ in range(RESAMPLES // _BLOCK):
+            drawn = random.integers(self.count, size=(_BLOCK, self.count))
+            yield np.array([np.bincount(each, minlength=self.count) for each in drawn], float)
+
+    def _swaps(self) -> Iterator[np.ndarray]:
+        """Blocks of masks over the scenes. The first mask swaps none."""
+        if self._enumerable:
+            yield np.array(list(itertools.product((0.0, 1.0), repeat=self.count)))
+            return
+        yield np.zeros((1, self.count))
+        random = np.random.default_rng(SEED)
+        for _ in range(RESAMPLES // _BLOCK):
+            yield random.integers(2, size=(_BLOCK, self.count)).astype(float)
+
+
+def interval(resampled: np.ndarray) -> list[float] | None:
+    """The percentile interval over the resamples in which the score is defined."""
+    defined = resampled[np.isfinite(resampled)]
+    if not defined.size:
+        return None
+    return np.quantile(defined, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()

@@ -1,0 +1,232 @@
+"""Scores descriptions, with intervals, and compares two systems."""
+
+import functools
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, Self
+
+import numpy as np
+
+from deper_jax.errors import DeperError, unknown
+from deper_jax.metrics import resampling
+from deper_jax.metrics.resampling import interval
+from deper_jax.metrics.rows import Row, list_ids
+from deper_jax.metrics.sheet import Sheet
+from deper_jax.metrics.toolkit import Toolkit
+from deper_jax.text.nouns import NounFinder
+from deper_jax.text.pipelines import ENGLISH
+
+__all__ = ["SCORES", "Row", "Scorer", "check_tools"]
+
+SCORES = (
+    *("bleu1", "bleu2", "bleu3", "bleu4", "meteor", "rouge_l", "cider"),
+    *("oss", "cls", "cls_chance", "human_consistency"),
+)
+_SWAP_SCORES = ("bleu4", "meteor", "rouge_l", "cider", "oss")
+_ROW_SCORES = (*_SWAP_SCORES, "cls")
+_SET_BY_THE_REFERENCES = ("cls_chance", "human_consistency")
+_CLS_VARIANTS = ("paper", "released")
+_FEW_SCENES = 20
+_NEGLIGIBLE = 5e-4  # Smoothing keeps BLEU just above 0, and a fall from there means nothing.
+
+
+class Scorer:
+    """A context manager. Java starts when first needed, and ends with the `with` block.
+
+    `language` is the name or the folder of a spaCy pipeline. No result depends on the rows' order.
+    """
+
+    def __init__(self, cls: str = "paper", language: str | os.PathLike[str] = ENGLISH) -> None:
+        if cls not in _CLS_VARIANTS:
+            raise unknown("CLS variant", cls, _CLS_VARIANTS)
+        self._cls = cls
+        self._toolkit = Toolkit(os.fspath(language))
+        self._sheet_of_sorted = functools.lru_cache(maxsize=8)(
+            functools.partial(Sheet, toolkit=self._toolkit, released=cls == "released")
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._toolkit.close()
+
+    def score(self, rows: Sequence[Row]) -> dict[str, Any]:
+        """One group of metrics.json: the scores, then `intervals`, `reasons` and `counts`."""
+        sheet = self._sheet(rows)
+        totals = {key: _number(tally.total()) for key, tally in sheet.tallies.items()}
+        scores = dict.fromkeys(SCORES) | totals
+        intervals = {
+            key: bounds
+            for key, score in scores.items()
+            if score is not None
+            and (bounds := interval(sheet.scenes.bootstrap(sheet.tallies[key])))
+        }
+        reasons = {key: "The texts hold no words." for key in scores if scores[key] is None}
+        return scores | {
+            "intervals": intervals,
+            "reasons": reasons | sheet.reasons | _caveat_on_intervals(sheet),
+            "counts": _counts(sheet),
+        }
+
+    def per_row(self, rows: Sequence[Row]) -> list[dict[str, float | None]]:
+        """Each row's own scores, in the order given."""
+        sheet = self._sheet(rows)
+        columns = {key: sheet.tallies[key].per_row() for key in _ROW_SCORES if key in sheet.tallies}
+        scores: list[dict[str, float | None]] = [dict.fromkeys(_ROW_SCORES) for _ in rows]
+        for place, index in enumerate(_order(rows)):
+            scores[index] |= {key: _number(column[place]) for key, column in columns.items()}
+        return scores
+
+    def swap_drop(self, rows: Sequence[Row], swapped_rows: Sequence[Row]) -> float | None:
+        """The mean relative fall in score when each subject is given another's persona."""
+        return self.swap_details(rows, swapped_rows)["swap_drop"]
+
+    def swap_details(self, rows: Sequence[Row], swapped_rows: Sequence[Row]) -> dict[str, Any]:
+        """`swap_drop`, its `interval`, and the `measures` that it averages."""
+        own, swapped = self._paired_sheets(rows, swapped_rows)
+        before, after = own.against_references, swapped.against_references
+        keys = [
+            key
+            for key in _SWAP_SCORES
+            if key in before and key in after and before[key].total() >= _NEGLIGIBLE
+        ]
+        if not keys:
+            return {"swap_drop": None, "interval": None, "measures": []}
+        pairs = [(before[key], after[key]) for key in keys]
+        totals = np.array([[tally.total() for tally in pair] for pair in pairs])
+        resampled = np.array([[own.scenes.bootstrap(tally) for tally in pair] for pair in pairs])
+        return {
+            "swap_drop": _number(_mean_fall(totals)),
+            "interval": interval(_mean_fall(resampled)),
+            "measures": keys,
+        }
+
+    def compare(self, rows_a: Sequence[Row], rows_b: Sequence[Row]) -> dict[str, Any]:
+        """A paired test of two systems on the same trials. Differences are A minus B."""
+        a, b = self._paired_sheets(rows_a, rows_b)
+        scenes = a.scenes
+        shared = (a.tallies.keys() & b.tallies.keys()).difference(_SET_BY_THE_REFERENCES)
+        if _settings_of_java(a) != _settings_of_java(b):
+            raise DeperError("Java failed for only one of the two systems. Compare them again.")
+        scores = {}
+        for key in (key for key in dict.fromkeys([*SCORES, *a.tallies]) if key in shared):
+            first, second = a.tallies[key], b.tallies[key]
+            difference = first.total() - second.total()
+            if math.isfinite(difference):
+                scores[key] = {
+                    "a": first.total(),
+                    "b": second.total(),
+                    "difference": difference,
+                    "interval": interval(scenes.bootstrap(first) - scenes.bootstrap(second)),
+                    "p": scenes.p_value(first, second),
+                }
+        notes = list(_caveat_on_intervals(a).values())
+        if scenes.smallest_p > 0.05:
+            notes.append(
+                f"With {scenes.count} scene(s), p cannot fall below {scenes.smallest_p:.3g}, so no "
+                "difference can be significant at 0.05, even where its interval excludes 0."
+            )
+        return {
+            "scores": scores,
+            "scenes": scenes.count,
+            "smallest_p": scenes.smallest_p,
+            "notes": notes,
+        }
+
+    def settings(self, rows: Sequence[Row]) -> dict[str, Any]:
+        """What must be equal for two results to be comparable."""
+        java = _settings_of_java(self._sheet(rows))
+        finder = self._toolkit.noun_finder
+        return {
+            "tokenizer": java["tokenizer"],
+            "references": "several" if any(len(row.references) > 1 for row in rows) else "one",
+            "document_frequencies": "the scored references, one document per row",
+            "cls": self._cls,
+            "cls_measures": java["cls_measures"],
+            "language_model": finder.name if isinstance(finder, NounFinder) else None,
+            "bootstrap": {
+                "unit": "scene, or else image",
+                "resamples": resampling.RESAMPLES,
+                "level": resampling.LEVEL,
+                "seed": resampling.SEED,
+            },
+            "versions": {name: version(name) for name in ("pycocoevalcap", "spacy", "nltk")},
+        }
+
+    def _sheet(self, rows: Sequence[Row]) -> Sheet:
+        if not rows:
+            raise DeperError("There are no predictions to score.")
+        return self._sheet_of_sorted(tuple(rows[index] for index in _order(rows)))
+
+    def _paired_sheets(self, first: Sequence[Row], second: Sequence[Row]) -> tuple[Sheet, Sheet]:
+        a, b = (Counter(row.trial for row in rows) for rows in (first, second))
+        if odd := {trial[:2] for trial in (a - b) + (b - a)}:
+            raise DeperError(
+                "A paired test needs the same images, subjects and references on both sides. "
+                f"They differ for {list_ids(odd)}."
+            )
+        return self._sheet(first), self._sheet(second)
+
+
+def check_tools(language: str | os.PathLike[str] = ENGLISH) -> list[str]:
+    """Warnings about what scoring will lack. The language data is set up on the way."""
+    toolkit = Toolkit(os.fspath(language))
+    toolkit.tokenize(["A test."])
+    warnings = []
+    if toolkit.tokenizer_fault:
+        warnings.append(
+            f"{toolkit.tokenizer_fault}. METEOR will be null, CLS will leave it out, and other "
+            "scores will use an approximate tokenizer. Install Java 8 or later to avoid this."
+        )
+    if not isinstance(toolkit.noun_finder, NounFinder):
+        warnings.append(f"OSS will be null. {toolkit.noun_finder}")
+    return warnings
+
+
+def _order(rows: Sequence[Row]) -> list[int]:
+    """One order for any arrangement of the same rows, so that even rounding is the same."""
+    return sorted(range(len(rows)), key=lambda i: (rows[i].trial, rows[i].prediction))
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _mean_fall(scores: np.ndarray) -> np.ndarray:
+    """From [measure, (before, after), ...], the mean over measures that have room to fall."""
+    before, after = scores[:, 0], scores[:, 1]
+    counted = before >= _NEGLIGIBLE
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(counted, 1 - after / before, 0).sum(axis=0) / counted.sum(axis=0)
+
+
+def _settings_of_java(sheet: Sheet) -> dict[str, Any]:
+    return {
+        "tokenizer": "approximate PTB" if sheet.tokenizer_fault else "Stanford PTB 3.4.1",
+        "cls_measures": sheet.cls_measures,
+    }
+
+
+def _counts(sheet: Sheet) -> dict[str, int]:
+    return {
+        "rows": len(sheet.rows),
+        "images": len({row.image for row in sheet.rows}),
+        "scenes": sheet.scenes.count,
+        "subjects": len({row.subject for row in sheet.rows} - {None}),
+        "empty_predictions": sheet.empty_predictions,
+    }
+
+
+def _caveat_on_intervals(sheet: Sheet) -> dict[str, str]:
+    count = sheet.scenes.count
+    if count == 1:
+        return {"intervals": "Intervals need two or more scenes or images."}
+    if count < _FEW_SCENES:
+        return {
+            "intervals": f"With only {count} scenes or images, intervals tend to be too narrow."
+        }
+    return {}

@@ -1,0 +1,1 @@
+"""Words: tokens, nouns and synonyms."""
