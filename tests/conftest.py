@@ -19,3 +19,17 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: set DEPER_TEST_DATA to its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_smolvlm(tmp_path_factory):
+    from tests.tiny_models import save_smolvlm
+
+    return save_smolvlm(tmp_path_factory.mktemp("smolvlm"))
+
+
+@pytest.fixture(scope="session")
+def tiny_dinov2(tmp_path_factory):
+    from tests.tiny_models import save_dinov2
+
+    return save_dinov2(tmp_path_factory.mktemp("dinov2"))

@@ -1,0 +1,69 @@
+"""Token-by-token generation for any model that can take one step."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+State = TypeVar("State")
+
+
+class Decoded(NamedTuple):
+    """Only the first `length` tokens count; the stop token is not among them."""
+
+    tokens: Int[Array, "*batch capacity"]
+    length: Int[Array, "*batch"]
+    stopped: Bool[Array, "*batch"]
+    finite: Bool[Array, "*batch"]
+
+
+def decode(
+    step: Callable[[State, Array, Array], tuple[Array, State]],
+    logits: Float[Array, "*batch vocabulary"],
+    state: State,
+    *,
+    active: Bool[Array, "*batch"],
+    stop_ids: Sequence[int],
+    capacity: int,
+    max_tokens: Array | int,
+    temperature: Array | float = 0.0,
+    key: Array | None = None,
+) -> Decoded:
+    """Generates until every active row has stopped or holds `max_tokens` ≤ `capacity` tokens.
+
+    Args:
+        step: From (state, the tokens just chosen, their index) to the next logits and state.
+        logits: Those of the first token.
+        key: Tokens are sampled at `temperature` with one, and chosen greedily without.
+    """
+
+    def choose(logits: Array, index: Array, out: Decoded) -> Decoded:
+        running = out.finite & ~out.stopped
+        finite = out.finite & ~(running & ~(logits < jnp.inf).all(-1))
+        if key is None:
+            token = logits.argmax(-1)
+        else:
+            token = jax.random.categorical(jax.random.fold_in(key, index), logits / temperature)
+        stopped = out.stopped | jnp.isin(token, jnp.asarray(stop_ids, jnp.int32))
+        length = out.length + (finite & ~stopped)
+        return Decoded(out.tokens.at[..., index].set(token), length, stopped, finite)
+
+    def unfinished(carry: tuple[Array, State, Decoded]) -> Array:
+        index, _, out = carry
+        return (index + 1 < max_tokens) & (out.finite & ~out.stopped).any()
+
+    def advance(carry: tuple[Array, State, Decoded]) -> tuple[Array, State, Decoded]:
+        index, state, out = carry
+        logits, state = step(state, out.tokens[..., index], index)
+        return index + 1, state, choose(logits, index + 1, out)
+
+    empty = Decoded(
+        tokens=jnp.zeros((*active.shape, capacity), jnp.int32),
+        length=jnp.zeros(active.shape, jnp.int32),
+        stopped=~active,
+        finite=jnp.ones(active.shape, bool),
+    )
+    first = jnp.int32(0)
+    return jax.lax.while_loop(unfinished, advance, (first, state, choose(logits, first, empty)))[2]

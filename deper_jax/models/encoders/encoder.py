@@ -1,0 +1,58 @@
+"""A frozen image encoder with its preprocessing."""
+
+import dataclasses
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+from PIL import Image
+
+from deper_jax.errors import DeperError
+from deper_jax.models.encoders.dinov2 import DINOv2
+from deper_jax.models.hub import Pretrained
+from deper_jax.models.pixels import normalise
+from deper_jax.models.precision import resolve_dtype
+
+_MODELS: dict[str, Any] = {"dinov2": DINOv2}
+_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageEncoder:
+    """`model` has a `width` and a `stride`, and maps pixels to a grid of patch tokens."""
+
+    pretrained: Pretrained
+    model: Any
+    size: int
+    dtype: np.dtype
+
+    @classmethod
+    def load(cls, name: str | os.PathLike[str], size: int, dtype: str = "auto") -> "ImageEncoder":
+        pretrained = Pretrained.find(name)
+        kind = pretrained.config.model_type
+        if kind not in _MODELS:
+            raise DeperError(f"{name} is a {kind} model. Image encoders: {', '.join(_MODELS)}.")
+        model = _MODELS[kind].load(pretrained, resolve_dtype(dtype))
+        if size < model.stride or size % model.stride:
+            raise DeperError(f"encoder.size is {size}; {name} needs a multiple of {model.stride}.")
+        return cls(pretrained, model, size, resolve_dtype(dtype))
+
+    @property
+    def identity(self) -> list[Any]:
+        """All that decides an image's features, but for the image."""
+        settings = self.pretrained.read_json("config.json")
+        return [self.pretrained.fingerprint, settings, self.size, self.dtype.name]
+
+    def __call__(self, image: Image.Image) -> Float[np.ndarray, "rows columns width"]:
+        # Squeezed and never cropped, so that fractions of the image are fractions of the grid.
+        square = image.resize((self.size, self.size), Image.Resampling.BICUBIC)
+        pixels = jnp.asarray(normalise(square, *_IMAGENET), self.dtype)
+        return np.asarray(_encode(self.model, pixels))
+
+
+@jax.jit
+def _encode(model: Any, pixels: Float[Array, "y x 3"]) -> Float[Array, "rows columns width"]:
+    return model(pixels)

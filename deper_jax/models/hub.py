@@ -1,0 +1,110 @@
+"""A pretrained model's files, found by hub name or in a folder."""
+
+import dataclasses
+import functools
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from deper_jax import files
+from deper_jax.errors import DeperError
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
+_PATTERNS = ["*.json", "*.jinja", "merges.txt", "*.safetensors"]
+
+# Without PyTorch, `transformers` announces that it has no models. We take none from it.
+os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
+
+
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """`source` finds the same files again: an absolute path, or `owner/name@commit`."""
+
+    source: str
+    folder: Path
+
+    @classmethod
+    def find(cls, name: str | os.PathLike[str]) -> "Pretrained":
+        """Takes a folder, `owner/name` or `owner/name@revision`. Downloads only what is missing."""
+        name = os.fspath(name)
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            if not (folder / "config.json").is_file():
+                raise DeperError(f"{name} is not a model's folder: it has no config.json.")
+            return cls(str(folder.absolute()), folder.absolute())
+        if not _HUB_NAME.fullmatch(name):
+            raise DeperError(f"The model {name} is neither a folder nor a hub name (owner/name).")
+        repository, _, revision = name.partition("@")
+        folder = _download(repository, revision or None)
+        return cls(f"{repository}@{folder.name}", folder)
+
+    @functools.cached_property
+    def config(self) -> Any:
+        """config.json, as `transformers` reads it: defaults filled in, older layouts updated."""
+        from transformers import AutoConfig
+
+        try:
+            return AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise DeperError(f"Cannot read {self.folder / 'config.json'}: {error}") from error
+
+    @functools.cached_property
+    def preprocessing(self) -> dict[str, Any]:
+        """The image processor's settings, from either of the files that may hold them."""
+        nested = self.read_json("processor_config.json").get("image_processor")
+        return nested or self.read_json("preprocessor_config.json")
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with the weights' bytes, and not with where they lie."""
+        return files.digest(*(files.file_digest(path) for path in self.weight_files()))[:16]
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        """A JSON file of the folder, or nothing where it is absent."""
+        path = self.folder / name
+        try:
+            return json.loads(path.read_bytes()) if path.is_file() else {}
+        except ValueError as error:
+            raise DeperError(f"{path} is not valid JSON: {error}") from error
+
+    def weight_files(self) -> list[Path]:
+        index = self.read_json("model.safetensors.index.json")
+        names = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
+        if missing := [name for name in names if not (self.folder / name).is_file()]:
+            raise DeperError(
+                f"{self.source} lacks its weights: {', '.join(missing)}. "
+                "They are read from safetensors files only."
+            )
+        return [self.folder / name for name in names]
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    fetch = functools.partial(
+        snapshot_download, repository, revision=revision, allow_patterns=_PATTERNS
+    )
+    # A download that was cut off leaves a snapshot that looks whole, so finished ones are noted.
+    finished = files.cache_dir("downloads", files.digest(repository, revision))
+    if finished.is_file() and (folder := Path(finished.read_text())).is_dir():
+        return folder
+    try:
+        folder = Path(fetch())
+    except errors.GatedRepoError as error:
+        raise DeperError(
+            f"{repository} is gated. Ask for access at https://huggingface.co/{repository}, "
+            "then sign in with `hf auth login` or set HF_TOKEN."
+        ) from error
+    except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
+        reason = str(error).strip().partition("\n")[0]
+        raise DeperError(
+            f"{repository} is not a folder here, and the hub did not give it ({reason}). "
+            "Check the name and the connection, or give a folder that holds the model."
+        ) from error
+    for name in {revision, folder.name}:
+        files.write_atomically(
+            files.cache_dir("downloads", files.digest(repository, name)), str(folder)
+        )
+    return folder

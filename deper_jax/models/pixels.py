@@ -1,0 +1,14 @@
+"""From a picture to the array that a vision model reads."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+
+def normalise(
+    image: Image.Image, mean: Sequence[float], deviation: Sequence[float]
+) -> Float[np.ndarray, "height width 3"]:
+    pixels = (np.asarray(image) / 255).astype(np.float32)
+    return (pixels - np.asarray(mean, np.float32)) / np.asarray(deviation, np.float32)

@@ -1,0 +1,77 @@
+"""The pre-norm transformer block of the frozen vision models."""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from deper_jax.errors import unknown
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "gelu": lambda x: jax.nn.gelu(x, approximate=False),
+    "gelu_pytorch_tanh": lambda x: jax.nn.gelu(x, approximate=True),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class ViTConfig:
+    width: int
+    mlp_width: int
+    layers: int
+    heads: int
+    patch_size: int
+    image_size: int
+    activation: str
+    norm_eps: float
+    layer_scale: bool = False
+
+    def __post_init__(self) -> None:
+        if self.activation not in _ACTIVATIONS:
+            raise unknown("activation", self.activation, _ACTIVATIONS)
+
+
+class LayerNorm(nnx.LayerNorm):
+    """Takes its statistics in float32 and in two passes: vision models have outlying features."""
+
+    def __init__(self, width: int, eps: float, rngs: nnx.Rngs) -> None:
+        super().__init__(width, epsilon=eps, use_fast_variance=False, rngs=rngs)
+
+
+def patch_embedding(config: ViTConfig, rngs: nnx.Rngs) -> nnx.Conv:
+    patch = (config.patch_size, config.patch_size)
+    return nnx.Conv(3, config.width, patch, patch, padding="VALID", rngs=rngs)
+
+
+class Block(nnx.Module):
+    def __init__(self, config: ViTConfig, rngs: nnx.Rngs) -> None:
+        self.config = config
+        width = config.width
+        self.attention_norm = LayerNorm(width, config.norm_eps, rngs)
+        self.query = nnx.Linear(width, width, rngs=rngs)
+        self.key = nnx.Linear(width, width, rngs=rngs)
+        self.value = nnx.Linear(width, width, rngs=rngs)
+        self.output = nnx.Linear(width, width, rngs=rngs)
+        self.mlp_norm = LayerNorm(width, config.norm_eps, rngs)
+        self.up = nnx.Linear(width, config.mlp_width, rngs=rngs)
+        self.down = nnx.Linear(config.mlp_width, width, rngs=rngs)
+        self.attention_gain = nnx.Param(jnp.ones(width)) if config.layer_scale else 1
+        self.mlp_gain = nnx.Param(jnp.ones(width)) if config.layer_scale else 1
+
+    def __call__(self, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:
+        x += self.attend(self.attention_norm(x)) * self.attention_gain
+        hidden = _ACTIVATIONS[self.config.activation](self.up(self.mlp_norm(x)))
+        return x + self.down(hidden) * self.mlp_gain
+
+    def attend(self, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:
+        q, k, v = (
+            project(x).reshape(len(x), self.config.heads, -1)
+            for project in (self.query, self.key, self.value)
+        )
+        return self.output(jax.nn.dot_product_attention(q, k, v).reshape(x.shape))
+
+
+def run_blocks(blocks: Block, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:
+    return jax.lax.scan(lambda x, block: (block(x), None), x, blocks)[0]

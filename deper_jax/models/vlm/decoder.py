@@ -1,0 +1,205 @@
+"""The causal language model of SmolVLM (a Llama) and of Qwen2-VL.
+
+Arrays have two batch axes, images × sequences, so that all the sequences on one image can
+attend to a single copy of its keys and values.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
+
+from deper_jax.errors import DeperError
+from deper_jax.models.hub import Pretrained
+from deper_jax.models.stack import stack
+from deper_jax.models.weights import load_weights
+
+_NAMES = {
+    "embedding": "embed_tokens",
+    "layers.attention_norm": "layers.{}.input_layernorm",
+    "layers.query": "layers.{}.self_attn.q_proj",
+    "layers.key": "layers.{}.self_attn.k_proj",
+    "layers.value": "layers.{}.self_attn.v_proj",
+    "layers.output": "layers.{}.self_attn.o_proj",
+    "layers.mlp_norm": "layers.{}.post_attention_layernorm",
+    "layers.gate": "layers.{}.mlp.gate_proj",
+    "layers.up": "layers.{}.mlp.up_proj",
+    "layers.down": "layers.{}.mlp.down_proj",
+    "norm": "norm",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class DecoderConfig:
+    """`rope_sections` counts the frequencies that follow a token's time, row and column."""
+
+    vocabulary: int
+    width: int
+    mlp_width: int
+    layers: int
+    heads: int
+    kv_heads: int
+    head_width: int
+    norm_eps: float
+    rope_theta: float
+    rope_sections: tuple[int, ...]
+    qkv_bias: bool
+    tied: bool
+
+    @classmethod
+    def of(cls, config: Any, *, qkv_bias: bool) -> "DecoderConfig":
+        """Reads a vision-language model's `transformers` config."""
+        text, rope = config.text_config, config.text_config.rope_parameters
+        if rope["rope_type"] not in ("default", "mrope") or text.hidden_act != "silu":
+            raise DeperError(
+                f"The backbone has {rope['rope_type']} RoPE and {text.hidden_act} activations; "
+                "only unscaled RoPE with SiLU is implemented."
+            )
+        head_width = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+        return cls(
+            vocabulary=text.vocab_size,
+            width=text.hidden_size,
+            mlp_width=text.intermediate_size,
+            layers=text.num_hidden_layers,
+            heads=text.num_attention_heads,
+            kv_heads=text.num_key_value_heads,
+            head_width=head_width,
+            norm_eps=text.rms_norm_eps,
+            rope_theta=rope["rope_theta"],
+            rope_sections=tuple(rope.get("mrope_section", (head_width // 2, 0, 0))),
+            qkv_bias=qkv_bias,
+            tied=config.tie_word_embeddings,
+        )
+
+
+class KeyValues(NamedTuple):
+    """A `sequences` axis of 1 is shared by all of an image's sequences."""
+
+    keys: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
+    values: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
+
+
+class Context(NamedTuple):
+    """Earlier tokens, of which those under `mask` are visible to every new one."""
+
+    cache: KeyValues
+    mask: Bool[Array, "#images #sequences tokens"]
+
+
+class Layer(nnx.Module):
+    def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
+        self.config = config
+        linear = functools.partial(nnx.Linear, use_bias=False, rngs=rngs)
+        width, kv_width = config.width, config.kv_heads * config.head_width
+        self.attention_norm = nnx.RMSNorm(width, epsilon=config.norm_eps, rngs=rngs)
+        self.query = linear(width, config.heads * config.head_width, use_bias=config.qkv_bias)
+        self.key = linear(width, kv_width, use_bias=config.qkv_bias)
+        self.value = linear(width, kv_width, use_bias=config.qkv_bias)
+        self.output = linear(config.heads * config.head_width, width)
+        self.mlp_norm = nnx.RMSNorm(width, epsilon=config.norm_eps, rngs=rngs)
+        self.gate = linear(width, config.mlp_width)
+        self.up = linear(width, config.mlp_width)
+        self.down = linear(config.mlp_width, width)
+
+    def __call__(
+        self,
+        x: Float[Array, "images sequences tokens width"],
+        angles: Float[Array, "images sequences tokens half_head"],
+        earlier: Sequence[KeyValues],
+        masks: Sequence[Array],
+    ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
+        h = self.attention_norm(x)
+        q, k, v = (
+            y.reshape(*x.shape[:-1], -1, self.config.head_width)
+            for y in (self.query(h), self.key(h), self.value(h))
+        )
+        own = KeyValues(rotate(k, angles).swapaxes(2, 3), v.swapaxes(2, 3))
+        x += self.output(_attend(rotate(q, angles), [*earlier, own], masks))
+        h = self.mlp_norm(x)
+        return x + self.down(jax.nn.silu(self.gate(h)) * self.up(h)), own
+
+
+class Decoder(nnx.Module):
+    def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
+        self.config = config
+        self.embedding = nnx.Embed(config.vocabulary, config.width, rngs=rngs)
+        self.layers = stack(functools.partial(Layer, config), config.layers, rngs)
+        self.norm = nnx.RMSNorm(config.width, epsilon=config.norm_eps, rngs=rngs)
+        self.head = None if config.tied else nnx.Embed(config.vocabulary, config.width, rngs=rngs)
+
+    @classmethod
+    def load(
+        cls, config: DecoderConfig, pretrained: Pretrained, scope: str, dtype: DTypeLike
+    ) -> "Decoder":
+        """`scope` is what the checkpoint's names for the language model begin with."""
+        names = {ours: f"{scope}.{theirs}" for ours, theirs in _NAMES.items()} | {"head": "lm_head"}
+        return load_weights(functools.partial(cls, config), pretrained, names, dtype)
+
+    def __call__(
+        self,
+        x: Float[Array, "images sequences tokens width"],
+        positions: Int[Array, "#images #sequences tokens #3"],
+        mask: Bool[Array, "#images #sequences tokens tokens"],
+        contexts: Sequence[Context] = (),
+    ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
+        """The final hidden states of embeddings `x`, and their keys and values in every layer."""
+        angles = self.angles(positions)
+        masks = [*(context.mask[:, :, None, :] for context in contexts), mask]
+
+        def run(x: Array, inputs: tuple[Layer, list[KeyValues]]) -> tuple[Array, KeyValues]:
+            layer, earlier = inputs
+            return layer(x, angles, earlier, masks)
+
+        x, cache = jax.lax.scan(run, x, (self.layers, [context.cache for context in contexts]))
+        return self.norm(x), cache
+
+    def logits(self, hidden: Float[Array, "*batch width"]) -> Float[Array, "*batch vocabulary"]:
+        table = (self.embedding if self.head is None else self.head).embedding[...]
+        return jnp.einsum("...d,vd->...v", hidden, table, preferred_element_type=jnp.float32)
+
+    def angles(self, positions: Int[Array, "*batch #3"]) -> Float[Array, "*batch half_head"]:
+        """M-RoPE. Text has three equal positions, or just one, and then this is plain RoPE."""
+        config = self.config
+        exponents = np.arange(0, config.head_width, 2, dtype=np.float32) / config.head_width
+        frequencies = 1 / np.float32(config.rope_theta) ** exponents
+        positions = jnp.broadcast_to(positions, (*positions.shape[:-1], 3))
+        return positions[..., np.repeat(np.arange(3), config.rope_sections)] * frequencies
+
+
+def rotate(
+    x: Float[Array, "*batch heads head_width"], angles: Float[Array, "*batch half_head"]
+) -> Float[Array, "*batch heads head_width"]:
+    """Turns each pair (i, i + half) of a head's features by its angle, in float32."""
+    first, second = jnp.split(x.astype(jnp.float32), 2, axis=-1)
+    cos, sin = jnp.cos(angles)[..., None, :], jnp.sin(angles)[..., None, :]
+    turned = jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+    return turned.astype(x.dtype)
+
+
+def _attend(
+    q: Float[Array, "images sequences tokens heads head_width"],
+    blocks: Sequence[KeyValues],
+    masks: Sequence[Bool[Array, "#images #sequences #tokens keys"]],
+) -> Float[Array, "images sequences tokens width"]:
+    """Grouped-query attention with one softmax over several blocks, which are never joined."""
+    *batch, _, head_width = q.shape
+    q = q.reshape(*batch, blocks[0].keys.shape[2], -1, head_width)
+    scores = []
+    for block, mask in zip(blocks, masks, strict=True):
+        score = jnp.einsum("gstkrd,gskud->gskrtu", q, block.keys, preferred_element_type="float32")
+        scores.append(jnp.where(mask[:, :, None, None], score * head_width**-0.5, -1e30))
+    peak = functools.reduce(jnp.maximum, [score.max(-1, keepdims=True) for score in scores])
+    weights = [jnp.exp(score - jax.lax.stop_gradient(peak)) for score in scores]
+    total = sum(weight.sum(-1, keepdims=True) for weight in weights)
+    mixed = sum(
+        jnp.einsum("gskrtu,gskud->gskrtd", w.astype(q.dtype), v, preferred_element_type="float32")
+        for w, (_, v) in zip(weights, blocks, strict=True)
+    )
+    return jnp.moveaxis(jnp.divide(mixed, total), 4, 2).reshape(*batch, -1).astype(q.dtype)

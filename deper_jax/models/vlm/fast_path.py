@@ -1,0 +1,127 @@
+"""Losses and generation for many soft prompts on one image.
+
+The backbone is causal, so all that comes before the subject token is the same for every subject
+and needs no gradient. It is read once, and everyone attends to that one copy.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from deper_jax.models.decoding import Decoded, decode
+from deper_jax.models.vlm.backbone import IMAGE, SOFT
+from deper_jax.models.vlm.decoder import Context, Decoder, KeyValues
+from deper_jax.models.vlm.packing import Prefixes, Suffixes
+
+
+class PrefixState(NamedTuple):
+    """A prefix that has been read. Images come first, so that it stacks and shards as a batch."""
+
+    keys: Float[Array, "images layers kv_heads tokens head_width"]
+    values: Float[Array, "images layers kv_heads tokens head_width"]
+    mask: Bool[Array, "images tokens"]
+    next_position: Int[Array, " images"]
+
+    def context(self) -> Context:
+        keys, values = (x.swapaxes(0, 1)[:, :, None] for x in (self.keys, self.values))
+        return Context(KeyValues(keys, values), self.mask[:, None])
+
+    def positions(self, offsets: Int[Array, "#images #sequences tokens"]) -> Array:
+        return (self.next_position[:, None, None] + offsets)[..., None]
+
+
+@jax.jit
+def read_prefixes(decoder: Decoder, prefixes: Prefixes) -> PrefixState:
+    is_image = (prefixes.ids == IMAGE)[..., None]
+    x = jnp.where(is_image, prefixes.features, decoder.embedding(prefixes.ids.clip(0)))
+    # Padding comes last, so the causal mask already hides it from real tokens.
+    _, cache = decoder(x[:, None], prefixes.positions[:, None], _causal(x.shape[1]))
+    keys, values = (x[:, :, 0].swapaxes(0, 1) for x in cache)
+    return PrefixState(keys, values, prefixes.mask, prefixes.positions.max(axis=(1, 2)) + 1)
+
+
+@jax.jit
+def reply_losses(
+    decoder: Decoder,
+    prefix: PrefixState,
+    suffixes: Suffixes,
+    soft: Float[Array, "images sequences soft_tokens width"],
+) -> tuple[Float[Array, "images sequences"], Int[Array, "images sequences"]]:
+    """Each reply's summed negative log-likelihood, and its number of tokens."""
+    x = _embed(decoder, suffixes.ids, suffixes.sequence, soft)
+    same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
+    hidden, _ = decoder(
+        x[:, None],
+        prefix.positions(suffixes.offsets[:, None]),
+        same_sequence[:, None] & _causal(x.shape[1]),
+        [prefix.context()],
+    )
+    hidden = jnp.take_along_axis(hidden[:, 0], suffixes.sources[..., None], axis=1)
+    nll = optax.softmax_cross_entropy_with_integer_labels(decoder.logits(hidden), suffixes.targets)
+    member = suffixes.target_sequence[:, None] == jnp.arange(soft.shape[1])[:, None]
+    return jnp.where(member, nll[:, None], 0).sum(-1), member.sum(-1)
+
+
+@functools.partial(jax.jit, static_argnames=("stop_ids", "capacity"))
+def generate(
+    decoder: Decoder,
+    prefix: PrefixState,
+    tail: Int[Array, " tokens"],
+    soft: Float[Array, "images sequences soft_tokens width"],
+    *,
+    active: Bool[Array, "images sequences"],
+    stop_ids: tuple[int, ...],
+    capacity: int,
+    max_tokens: int,
+    temperature: float = 0.0,
+    key: Array | None = None,
+) -> Decoded:
+    """A reply for each soft prompt. The keyword arguments are those of `decode`."""
+    shape, start = (*active.shape, len(tail)), len(tail)
+    sequence = jnp.arange(active.shape[1])[:, None]
+    x = _embed(decoder, jnp.broadcast_to(tail, shape), jnp.broadcast_to(sequence, shape), soft)
+    shared = prefix.context()
+    hidden, cache = decoder(x, prefix.positions(jnp.arange(start)), _causal(start), [shared])
+    room = [(0, 0)] * 4 + [(0, capacity), (0, 0)]
+    cache = jax.tree.map(lambda x: jnp.pad(x, room), cache)
+
+    def step(cache: KeyValues, tokens: Array, index: Array) -> tuple[Array, KeyValues]:
+        offset = start + index
+        own = Context(cache, (jnp.arange(start + capacity) < offset)[None, None])
+        x = decoder.embedding(tokens[..., None])
+        hidden, new = decoder(x, prefix.positions(offset), _causal(1), [shared, own])
+        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=offset, axis=4)
+        return decoder.logits(hidden[:, :, 0]), jax.tree.map(write, cache, new)
+
+    return decode(
+        step,
+        decoder.logits(hidden[:, :, -1]),
+        cache,
+        active=active,
+        stop_ids=stop_ids,
+        capacity=capacity,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        key=key,
+    )
+
+
+def _embed(
+    decoder: Decoder,
+    ids: Int[Array, "images *tokens"],
+    sequence: Int[Array, "images *tokens"],
+    soft: Float[Array, "images sequences soft_tokens width"],
+) -> Float[Array, "images *tokens width"]:
+    words = decoder.embedding(ids.clip(0))
+    if soft.shape[2] == 0:
+        return words
+    given = jax.vmap(lambda soft, *at: soft[at])(soft, sequence.clip(0), (SOFT - ids).clip(0))
+    return jnp.where((ids <= SOFT)[..., None], given.astype(words.dtype), words)
+
+
+def _causal(length: int) -> Bool[Array, "1 1 length length"]:
+    return jnp.tri(length, dtype=bool)[None, None]

@@ -1,0 +1,86 @@
+"""Prompts and replies, laid out in arrays of a few fixed sizes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from deper_jax.models.vlm.backbone import IMAGE, Prompt
+
+
+class Prefixes(NamedTuple):
+    """`features` is zero but where `ids` is IMAGE."""
+
+    ids: Int[Any, "images tokens"]
+    features: Float[Any, "images tokens width"]
+    positions: Int[Any, "images tokens 3"]
+    mask: Bool[Any, "images tokens"]
+
+
+class Suffixes(NamedTuple):
+    """Each image's (tail + reply) sequences, end to end in one row.
+
+    `offsets` counts from each sequence's start. `sequence` tells whose a token is (-1: padding).
+    The token at `sources[i]` must predict `targets[i]`, for `target_sequence[i]`.
+    """
+
+    ids: Int[Any, "images tokens"]
+    offsets: Int[Any, "images tokens"]
+    sequence: Int[Any, "images tokens"]
+    sources: Int[Any, "images targets"]
+    targets: Int[Any, "images targets"]
+    target_sequence: Int[Any, "images targets"]
+
+
+def bucket(length: int, steps: int = 4) -> int:
+    """Rounds up to one of `steps` sizes per doubling, so that few shapes are ever compiled."""
+    unit = max(16, 2 ** (length - 1).bit_length() // (2 * steps))
+    return max(1, -(-length // unit)) * unit
+
+
+def pad_prefixes(prompts: Sequence[Prompt], length: int | None = None) -> Prefixes:
+    length = length or bucket(max(len(prompt.ids) for prompt in prompts))
+    shape, like = (len(prompts), length), prompts[0].features
+    padded = Prefixes(
+        ids=np.zeros(shape, np.int32),
+        features=np.zeros((*shape, like.shape[1]), like.dtype),
+        positions=np.zeros((*shape, 3), np.int32),
+        mask=np.zeros(shape, bool),
+    )
+    for row, prompt in enumerate(prompts):
+        used = len(prompt.ids)
+        padded.ids[row, :used] = prompt.ids
+        padded.features[row, np.flatnonzero(prompt.ids == IMAGE)] = prompt.features
+        padded.positions[row, :used] = prompt.positions
+        padded.mask[row, :used] = True
+    return padded
+
+
+def pack_suffixes(
+    tail: Sequence[int], replies: Sequence[Sequence[Sequence[int]]], sequences: int
+) -> Suffixes:
+    """Packs up to `sequences` replies for each image, every one behind its own copy of `tail`."""
+    targets = bucket(max(sum(map(len, row)) for row in replies))
+    tokens = targets + sequences * (len(tail) - 1)
+
+    def filled(length: int, value: int) -> np.ndarray:
+        return np.full((len(replies), length), value, np.int32)
+
+    packed = Suffixes(
+        *(filled(tokens, value) for value in (0, 0, -1)),
+        *(filled(targets, value) for value in (0, 0, -1)),
+    )
+    for image, row in enumerate(replies):
+        token = target = 0
+        for index, reply in enumerate(row):
+            ids = [*tail, *reply[:-1]]
+            inputs = image, slice(token, token + len(ids))
+            outputs = image, slice(target, target + len(reply))
+            packed.ids[inputs] = ids
+            packed.offsets[inputs] = np.arange(len(ids))
+            packed.sequence[inputs] = packed.target_sequence[outputs] = index
+            packed.sources[outputs] = token + len(tail) - 1 + np.arange(len(reply))
+            packed.targets[outputs] = reply
+            token, target = token + len(ids), target + len(reply)
+    return packed

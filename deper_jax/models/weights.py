@@ -1,0 +1,85 @@
+"""Fills a model from a PyTorch-layout safetensors checkpoint, one tensor at a time."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from flax import nnx
+from jax.typing import DTypeLike
+from safetensors import SafetensorError, safe_open
+
+from deper_jax.errors import DeperError
+from deper_jax.models.hub import Pretrained
+
+Model = TypeVar("Model", bound=nnx.Module)
+
+_LEAF_NAMES = {"kernel": "weight", "scale": "weight", "embedding": "weight", "bias": "bias"}
+# Where each of Flax's kernel axes lies in PyTorch's layout, for linear and 2-D convolution layers.
+_KERNEL_AXES = {2: (1, 0), 4: (2, 3, 1, 0)}
+
+
+def load_weights(
+    build: Callable[[nnx.Rngs], Model],
+    pretrained: Pretrained,
+    names: Mapping[str, str],
+    dtype: DTypeLike,
+) -> Model:
+    """Builds a model without initialising it, and gives it the checkpoint's values.
+
+    Args:
+        names: From the dotted path of a layer, or of a bare parameter, to the checkpoint's name
+            for it. `{}` stands for the index along the first axis of stacked layers.
+    """
+    graph, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+    parameters = [
+        (variable, *_locate(path, variable.shape, names))
+        for path, variable in nnx.to_flat_state(state)
+    ]
+    with _open(pretrained) as holders:
+        faults = []
+        for _, tensors, shape, _ in parameters:
+            for name in tensors:
+                if name not in holders:
+                    faults.append(f"{name} is missing")
+                elif (found := tuple(holders[name].get_slice(name).get_shape())) != shape:
+                    faults.append(f"{name} has shape {found}, not {shape}")
+        if faults:
+            raise DeperError(
+                f"The weights of {pretrained.source} do not fit its config.json:\n  "
+                + "\n  ".join(faults)
+            )
+        for variable, tensors, shape, axes in parameters:
+            value = np.empty((len(tensors), *(shape[axis] for axis in axes)), dtype)
+            for layer, name in enumerate(tensors):
+                value[layer] = holders[name].get_tensor(name).transpose(axes)
+            variable.set_value(jax.device_put(value.reshape(variable.shape)))
+    return nnx.merge(graph, state)
+
+
+def _locate(
+    path: tuple[Any, ...], shape: tuple[int, ...], names: Mapping[str, str]
+) -> tuple[list[str], tuple[int, ...], tuple[int, ...]]:
+    """A parameter's tensors in the checkpoint, their shape there, and the axes that make ours."""
+    layer, leaf = ".".join(map(str, path[:-1])), path[-1]
+    name = names.get(".".join(map(str, path))) or f"{names[layer]}.{_LEAF_NAMES[leaf]}"
+    tensors = [name]
+    if "{}" in name:
+        tensors, shape = [name.format(index) for index in range(shape[0])], shape[1:]
+    axes = _KERNEL_AXES[len(shape)] if leaf == "kernel" else tuple(range(len(shape)))
+    return tensors, tuple(shape[axis] for axis in np.argsort(axes)), axes
+
+
+@contextlib.contextmanager
+def _open(pretrained: Pretrained) -> Iterator[dict[str, Any]]:
+    """From each tensor's name to the open file that holds it."""
+    with contextlib.ExitStack() as stack:
+        holders: dict[str, Any] = {}
+        for path in pretrained.weight_files():
+            try:
+                file = stack.enter_context(safe_open(path, "numpy"))
+            except SafetensorError as error:
+                raise DeperError(f"{path} is damaged ({error}). Download it again.") from error
+            holders |= dict.fromkeys(file.keys(), file)
+        yield holders
