@@ -29,6 +29,7 @@ setup(
         "orbax-checkpoint>=0.12",
         "pillow>=11",
         "platformdirs",
+        "py-rattler>=0.30",
         "pycocoevalcap>=1.2",
         "safetensors>=0.6",
         "spacy>=3.8,<3.9",
