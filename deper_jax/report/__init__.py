@@ -1,0 +1,1 @@
+"""What people read: the HTML report and the table of results. Nothing here imports JAX."""
