@@ -1,0 +1,81 @@
+"""Sample pictures with their descriptions. Scores play no part in the choice."""
+
+import base64
+import io
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from deper_jax.files import digest
+from deper_jax.report.contents import Description
+from deper_jax.report.overlay import Overlay, overlay
+from deper_jax.study.images import ImageError, open_image
+
+WIDTH = 400
+
+_MOST_PICTURES = 8
+_MOST_PEOPLE = 40  # on one picture
+_MOST_DESCRIPTIONS = 140
+_HEIGHTS = (80, 640)  # A picture beyond these shapes is stretched.
+
+T = TypeVar("T")
+
+
+class Card(NamedTuple):
+    description: Description
+    real: Overlay | None
+    reconstructed: Overlay | None
+
+
+class Picture(NamedTuple):
+    name: str
+    height: int
+    jpeg: str | None  # In base 64, or None with a `problem`.
+    problem: str | None
+    cards: list[Card]
+    people: int  # Before any were left out.
+
+
+def gallery(descriptions: Sequence[Description]) -> list[Picture]:
+    by_picture = defaultdict(list)
+    for description in descriptions:
+        by_picture[description.name].append(description)
+    # Pictures that several people described come first, since they show the differences.
+    names = sorted(by_picture, key=lambda name: (len(by_picture[name]) == 1, digest(name)))
+    turns = in_turns((trial.group, name) for name in names for trial in by_picture[name])
+
+    pictures, room = [], _MOST_DESCRIPTIONS
+    for name in list(dict.fromkeys(turns))[:_MOST_PICTURES]:
+        room -= min(len(by_picture[name]), _MOST_PEOPLE)
+        if room >= 0:
+            pictures.append(_picture(by_picture[name]))
+    return pictures
+
+
+def _picture(trials: Sequence[Description]) -> Picture:
+    jpeg, problem, height = None, None, WIDTH * 3 // 4
+    try:
+        image = open_image(trials[0].image)
+    except ImageError as error:
+        problem = error.problem
+    else:
+        height = min(max(round(WIDTH * image.height / image.width), _HEIGHTS[0]), _HEIGHTS[1])
+        file = io.BytesIO()
+        image.resize((WIDTH, height), reducing_gap=2).save(file, "JPEG", quality=72, optimize=True)
+        jpeg = base64.b64encode(file.getvalue()).decode()
+    turns = in_turns((trial.group, trial) for trial in sorted(trials, key=lambda t: t.subject))
+    cards = [
+        Card(t, overlay(t.trajectory, WIDTH, height), overlay(t.reconstructed, WIDTH, height))
+        for t in turns[:_MOST_PEOPLE]
+    ]
+    return Picture(trials[0].name, height, jpeg, problem, cards, len(trials))
+
+
+def in_turns(grouped: Iterable[tuple[str, T]]) -> list[T]:
+    """One from each group in turn, so that a short sample holds every group."""
+    queues = defaultdict(list)
+    for group, each in grouped:
+        queues[group].append(each)
+    turns = itertools.zip_longest(*(queues[group] for group in sorted(queues)))
+    return [each for turn in turns for each in turn if each is not None]
