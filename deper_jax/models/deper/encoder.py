@@ -1,0 +1,39 @@
+"""The dual-context encoder: text and trajectory each read the image and one another."""
+
+from flax import nnx
+
+from deper_jax.models.deper.config import DeperConfig
+from deper_jax.models.deper.inputs import Inputs
+from deper_jax.models.deper.layers import Attention, Dropout, FeedForward, Residual, Tokens, join
+
+
+class StreamLayer(nnx.Module):
+    """FFN(Cross(Self(stream), context))."""
+
+    def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
+        self.self_attention = Residual(Attention, config, rngs)
+        self.cross_attention = Residual(Attention, config, rngs)
+        self.ffn = Residual(FeedForward, config, rngs)
+
+    def __call__(self, stream: Tokens, context: Tokens, drop: Dropout) -> Tokens:
+        x = self.self_attention(stream.x, stream, drop=drop)
+        x = self.cross_attention(x, context, drop=drop)
+        return Tokens(self.ffn(x, drop=drop), stream.mask)
+
+
+class DualContextEncoder(nnx.Module):
+    def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
+        self.dual_context = config.dual_context
+        layers = range(config.encoder_layers)
+        self.text = nnx.List([StreamLayer(config, rngs) for _ in layers])
+        self.trajectory = nnx.List([StreamLayer(config, rngs) for _ in layers if config.attention])
+
+    def __call__(self, inputs: Inputs, drop: Dropout) -> Tokens:
+        """Z = [L; T]."""
+        V, L, T = inputs
+        for depth, text_layer in enumerate(self.text):
+            for_text, for_trajectory = (join(V, T), join(V, L)) if self.dual_context else (V, V)
+            L = text_layer(L, for_text, drop)
+            if T is not None:
+                T = self.trajectory[depth](T, for_trajectory, drop)
+        return join(L, T)

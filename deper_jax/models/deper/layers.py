@@ -1,0 +1,111 @@
+"""The post-norm transformer parts that DEPER is made of."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float
+
+from deper_jax.models.deper.config import DeperConfig
+
+
+class Tokens(NamedTuple):
+    x: Float[Array, "batch tokens width"]
+    mask: Bool[Array, "batch tokens"]
+
+    @classmethod
+    def unmasked(cls, x: Float[Array, "batch tokens width"]) -> "Tokens":
+        return cls(x, jnp.ones(x.shape[:-1], bool))
+
+
+def join(*parts: Tokens | None) -> Tokens:
+    """The paper's [A; B], of the parts that exist."""
+    present = [part for part in parts if part is not None]
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis=1), *present)
+
+
+class Dropout:
+    """Draws every mask of one forward pass from one key. Without a key it does nothing."""
+
+    def __init__(self, rate: float = 0.0, key: Array | None = None) -> None:
+        self.rate, self._key, self._draws = rate, key, 0
+
+    def __call__(self, x: Array) -> Array:
+        return x * self.keep(self.rate, x.shape) / (1 - self.rate) if self._key is not None else x
+
+    def keep(self, rate: float, shape: tuple[int, ...]) -> Array:
+        if self._key is None or not rate:
+            return jnp.ones(shape, bool)
+        self._draws += 1
+        return jax.random.bernoulli(jax.random.fold_in(self._key, self._draws), 1 - rate, shape)
+
+
+class Attention(nnx.Module):
+    def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
+        self.heads = config.heads
+        self.query = nnx.Linear(config.width, config.width, rngs=rngs)
+        self.key = nnx.Linear(config.width, config.width, use_bias=False, rngs=rngs)
+        self.value = nnx.Linear(config.width, config.width, rngs=rngs)
+        self.output = nnx.Linear(config.width, config.width, rngs=rngs)
+
+    def __call__(
+        self, x: Float[Array, "batch queries width"], context: Tokens
+    ) -> Float[Array, "batch queries width"]:
+        q, k, v = (
+            y.reshape(*y.shape[:-1], self.heads, -1)
+            for y in (self.query(x), self.key(context.x), self.value(context.x))
+        )
+        mixed = jax.nn.dot_product_attention(q, k, v, mask=context.mask[:, None, None])
+        return self.output(mixed.reshape(x.shape))
+
+
+class FeedForward(nnx.Module):
+    def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
+        self.up = nnx.Linear(config.width, config.ffn_width, rngs=rngs)
+        self.down = nnx.Linear(config.ffn_width, config.width, rngs=rngs)
+
+    def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
+        return self.down(jax.nn.gelu(self.up(x)))
+
+
+class Residual(nnx.Module):
+    """norm(x + dropout(layer(x, context)))."""
+
+    def __init__(
+        self, layer: type[Attention | FeedForward], config: DeperConfig, rngs: nnx.Rngs
+    ) -> None:
+        self.layer = layer(config, rngs)
+        self.norm = nnx.LayerNorm(config.width, rngs=rngs)
+
+    def __call__(self, x: Array, *context: Tokens, drop: Dropout) -> Array:
+        return self.norm(x + drop(self.layer(x, *context)))
+
+
+class Readout(nnx.Module):
+    """Learned queries attend to a sequence; a norm and a two-layer network follow."""
+
+    def __init__(self, queries: int, config: DeperConfig, rngs: nnx.Rngs) -> None:
+        self.queries = learned_tokens(queries, config.width, rngs)
+        self.attention = Attention(config, rngs)
+        self.norm = nnx.LayerNorm(config.width, rngs=rngs)
+        self.network = FeedForward(config, rngs)
+
+    def __call__(self, z: Tokens, drop: Dropout) -> Float[Array, "batch queries width"]:
+        queries = jnp.broadcast_to(self.queries[...], (len(z.x), *self.queries.shape))
+        return self.network(drop(self.norm(self.attention(queries, z))))
+
+
+def learned_tokens(count: int, width: int, rngs: nnx.Rngs) -> nnx.Param:
+    return nnx.Param(jax.random.normal(rngs.params(), (count, width)))
+
+
+def sinusoid(value: Float[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:
+    angles = value[..., None] * 10_000 ** -np.linspace(0, 1, width // 2, False, dtype=np.float32)
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
+def masked_mean(values: Float[Array, "*batch"], mask: Bool[Array, "*batch"]) -> Float[Array, ""]:
+    """0 where nothing is under the mask."""
+    return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(), 1)

@@ -1,0 +1,67 @@
+"""DEPER: from one trial to the embedding of the person who made it."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Float
+
+from deper_jax.models.deper.config import DeperConfig
+from deper_jax.models.deper.encoder import DualContextEncoder
+from deper_jax.models.deper.inputs import InputEncoders, Trials
+from deper_jax.models.deper.layers import Dropout, Readout, join
+from deper_jax.models.deper.trajectory import Reconstruction, TrajectoryDecoder
+
+
+class Reading(NamedTuple):
+    z_s: Float[Array, "batch subject_tokens width"]
+    subject_logits: Float[Array, "batch subjects"]
+    reconstruction: Reconstruction | None
+
+
+class Adapter(nnx.Module):
+    """Linear and without bias, about a fixed word's embedding, where the backbone is at home."""
+
+    def __init__(self, width: int, word: Float[Array, " word_width"], rngs: nnx.Rngs) -> None:
+        self.word = nnx.Variable(jnp.asarray(word, jnp.float32))
+        small = nnx.initializers.normal(1e-4)
+        self.linear = nnx.Linear(width, len(word), use_bias=False, kernel_init=small, rngs=rngs)
+
+    def __call__(self, z_s: Float[Array, "*batch width"]) -> Float[Array, "*batch word_width"]:
+        return self.word[...] + self.linear(z_s)
+
+
+class Deper(nnx.Module):
+    def __init__(
+        self,
+        config: DeperConfig,
+        *,
+        patch_width: int,
+        word: Float[Array, " word_width"],
+        subjects: int,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.config = config
+        self.inputs = InputEncoders(config, patch_width, len(word), rngs)
+        self.encoder = DualContextEncoder(config, rngs)
+        self.extractor = Readout(config.subject_tokens, config, rngs)
+        self.classifier = nnx.Linear(config.width, subjects, rngs=rngs)
+        self.adapter = Adapter(config.width, word, rngs)
+        reconstructs = config.attention and config.reconstruction
+        self.decoder = TrajectoryDecoder(config, rngs) if reconstructs else None
+
+    def __call__(
+        self,
+        trials: Trials,
+        vocabulary: Float[Array, "vocabulary word_width"],
+        key: Array | None = None,
+    ) -> Reading:
+        """`vocabulary` is the backbone's embedding table. A `key` turns dropout on."""
+        drop = Dropout(self.config.dropout, key)
+        inputs = self.inputs(trials, vocabulary, drop)
+        Z = self.encoder(inputs, drop)
+        z_s = self.extractor(Z, drop)
+        reconstruction = None
+        if self.decoder is not None:
+            reconstruction = self.decoder(Z, join(inputs.V, inputs.L), z_s.mean(1), drop)
+        return Reading(z_s, self.classifier(z_s.mean(1)), reconstruction)
