@@ -1,0 +1,41 @@
+"""The training log, as JSON lines and as TensorBoard events."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from deper_jax.files import write_atomically
+
+
+class Log:
+    """A context manager for one stage, which forgets what the stage logged after step `start`."""
+
+    def __init__(self, run: Path, stage: str, start: int) -> None:
+        from tensorboardX import SummaryWriter
+
+        self._path, self._stage = run / "log.jsonl", stage
+        kept = [e for e in read_log(run) if e["stage"] != stage or e["step"] <= start]
+        write_atomically(self._path, "".join(json.dumps(entry) + "\n" for entry in kept))
+        self.seconds = max((e.get("seconds", 0) for e in kept if e["stage"] == stage), default=0)
+        self._events = SummaryWriter(str(run / "tensorboard" / stage), purge_step=start + 1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._events.close()
+
+    def write(self, step: int, values: Mapping[str, float]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
+        for name, value in values.items():
+            self._events.add_scalar(name, float(value), step)
+
+
+def read_log(run: Path) -> Iterator[dict[str, Any]]:
+    path = run / "log.jsonl"
+    for line in path.read_bytes().splitlines() if path.exists() else []:
+        with contextlib.suppress(ValueError):  # A kill cuts the last line; its step is redone.
+            yield json.loads(line)

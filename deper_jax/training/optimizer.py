@@ -1,0 +1,42 @@
+"""AdamW with a rate for each part of a model, clipping and accumulation."""
+
+import functools
+from collections.abc import Mapping
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from deper_jax.training.task import Stage
+
+
+def part_of(name: str, rates: Mapping[str, float]) -> str | None:
+    """The trained part that a weight belongs to, if any."""
+    return next((part for part in rates if f"{name}.".startswith(f"{part}.")), None)
+
+
+def make_optimizer(stage: Stage, rates: Mapping[str, float]) -> optax.GradientTransformation:
+    """Works on flat dictionaries of weights. Its state is stored, so its layout must not change."""
+
+    def schedule(peak: float, step: Array) -> Array:
+        rise = jnp.minimum(1, (step + 1) / (stage.warmup + 1))
+        done = jnp.clip((step - stage.warmup) / max(1, stage.steps - stage.warmup), 0, 1)
+        fall = stage.final_rate + (1 - stage.final_rate) * (1 + jnp.cos(jnp.pi * done)) / 2
+        return peak * rise * fall
+
+    def matrices(weights: dict[str, Array]) -> dict[str, bool]:
+        return {name: name.endswith("kernel") for name in weights}
+
+    parts = {
+        part: optax.adamw(
+            functools.partial(schedule, peak), weight_decay=stage.weight_decay, mask=matrices
+        )
+        for part, peak in rates.items()
+    }
+    optimizer = optax.chain(
+        optax.clip_by_global_norm(stage.clip or float("inf")),
+        optax.partition(parts, lambda weights: {name: part_of(name, rates) for name in weights}),
+    )
+    if stage.accumulate == 1:
+        return optimizer
+    return optax.MultiSteps(optimizer, stage.accumulate).gradient_transformation()

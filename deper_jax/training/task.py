@@ -1,0 +1,60 @@
+"""What the training loop needs to know of an objective."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from jaxtyping import Array, Float
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Stage:
+    """`steps` counts updates, each of `accumulate` batches.
+
+    The rate rises over `warmup` steps, and then falls along a cosine to `final_rate` of its peak.
+    """
+
+    name: str
+    steps: int
+    validate_every: int
+    accumulate: int = 1
+    warmup: int = 0
+    final_rate: float = 1.0
+    weight_decay: float = 0.0
+    clip: float = 1.0
+
+
+class Outcome(NamedTuple):
+    """`terms` are logged beside `loss`. All are means over `count` examples."""
+
+    loss: Float[Array, ""]
+    terms: dict[str, Float[Array, ""]]
+    count: Array
+    carry: Any
+
+
+class Task(Protocol):
+    """A batch is a tree of arrays whose first axis may be split over devices.
+
+    Attributes:
+        rates: The learning rate for the weights under each name. All others stay as they are.
+        frozen: A tree of arrays that the loss reads, and that is never saved.
+        carry: The first value of what one step hands to the next, such as a memory bank.
+        monitor: The validation term by whose lowest value the weights are chosen.
+        batches_per_epoch: How many batches make one pass over the training data.
+    """
+
+    rates: Mapping[str, float]
+    frozen: Any
+    carry: Any
+    monitor: str
+    batches_per_epoch: float
+
+    def batch(self, index: int, rows: Sequence[Any]) -> Any:
+        """Gathers from the dataset's `rows`. The result depends on the seed and `index` alone."""
+
+    def validation(self) -> Iterator[Any]:
+        """The same batches each time, and none where there is no validation data."""
+
+    def loss(self, model: Any, carry: Any, frozen: Any, batch: Any, key: Array | None) -> Outcome:
+        """`key` is None in validation."""
