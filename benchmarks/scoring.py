@@ -9,6 +9,7 @@ the end of another, so descriptions of an image overlap as people's do, and few 
 import argparse
 import json
 import multiprocessing
+import os
 import random
 import time
 from collections import defaultdict
@@ -35,12 +36,13 @@ def make_rows(captions: Path, subjects: int, images: int) -> list[Row]:
     ]
 
 
-def seconds_to_score(rows: list[Row]) -> float:
-    start = time.perf_counter()
+def seconds_to_score(rows: list[Row]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU time with Java's included."""
+    start, cpu_start = time.perf_counter(), sum(os.times()[:4])
     with Scorer() as scorer:
         result = scorer.score(rows)
     assert None not in result.values(), result["reasons"]
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[:4]) - cpu_start
 
 
 def main() -> None:
@@ -56,9 +58,10 @@ def main() -> None:
         # A new process for each size, so that none gains from another's start-up.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             times.append(pool.submit(seconds_to_score, rows).result())
+        (first_clock, first_cpu), (clock, cpu) = times[0], times[-1]
         print(
-            f"{args.subjects} subjects x {images} images: "
-            f"{times[-1]:.0f} s ({times[-1] / times[0]:.1f}x)",
+            f"{args.subjects} subjects x {images} images: {clock:.0f} s "
+            f"({clock / first_clock:.1f}x), {cpu:.0f} s of CPU ({cpu / first_cpu:.1f}x)",
             flush=True,
         )
 

@@ -12,7 +12,7 @@ from deper_jax.metrics.tally import Tally
 
 def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Tally:
     """`pairs` are the rows' tokenized texts. Rows that repeat a trial count once."""
-    by_image = defaultdict(list)
+    by_image: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for index in {row.trial: index for index, row in enumerate(rows)}.values():
         by_image[rows[index].image] += [(index, text) for text in pairs[index][1]]
 

@@ -10,6 +10,10 @@ from deper_jax.metrics.rows import Pair
 from deper_jax.metrics.tally import Tally
 
 _PATIENCE = 120.0
+_ARGUMENTS = (
+    *("-jar", METEOR_JAR, "-", "-", "-stdio", "-l", "en", "-norm"),
+    *("-a", "data/paraphrase-en.gz"),  # Its own search fails where the path has a space.
+)
 
 # The jar's parameters for English, and the weights of exact, stem, synonym and paraphrase matches.
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
@@ -24,8 +28,7 @@ class Meteor:
     """A running METEOR, which takes several seconds and 1.4 GB to start."""
 
     def __init__(self) -> None:
-        arguments = ["-jar", METEOR_JAR, "-", "-", "-stdio", "-l", "en", "-norm"]
-        self._program = JavaProgram("meteor", arguments, _PATIENCE)
+        self._program = JavaProgram("meteor", _ARGUMENTS, _PATIENCE)
 
     def close(self) -> None:
         self._program.close()

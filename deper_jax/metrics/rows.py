@@ -14,7 +14,8 @@ class Row:
     """One prediction for one image.
 
     `scene` groups near-identical images, which are resampled together. `values` are numbers that
-    the model gave for this row, such as `nll`; their means are reported beside the scores.
+    the model gave for this row, such as `nll`; their means are reported beside the scores,
+    leaving out None and NaN.
     """
 
     image: str
@@ -22,7 +23,7 @@ class Row:
     references: tuple[str, ...]
     subject: str | None = None
     scene: str | None = None
-    values: Mapping[str, float] = dataclasses.field(default_factory=dict, hash=False)
+    values: Mapping[str, float | None] = dataclasses.field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.references, tuple) or not self.references:

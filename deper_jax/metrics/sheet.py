@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -134,7 +133,7 @@ class Sheet:
     def _values(self) -> dict[str, Tally]:
         tallies = {}
         for key in sorted({key for row in self.rows for key in row.values}):
-            tallies[key] = Tally.of_mean(row.values.get(key, math.nan) for row in self.rows)
+            tallies[key] = Tally.of_mean(row.values.get(key) for row in self.rows)
             if missing := np.isnan(tallies[key].per_row()).sum():
                 self.reasons[key] = f"{missing} of {len(self.rows)} rows have no value for it."
         return tallies

@@ -17,7 +17,7 @@ class Tally:
     formula: Callable[[np.ndarray], np.ndarray]  # [..., k] -> [...]
 
     @classmethod
-    def of_mean(cls, values: Iterable[float]) -> Self:
+    def of_mean(cls, values: Iterable[float | None]) -> Self:
         """The mean of those values that are finite."""
         array = np.array(list(values), float)
         defined = np.isfinite(array)

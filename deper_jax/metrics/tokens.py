@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
@@ -18,8 +19,8 @@ _SEPARATOR = "The"
 
 
 def one_line(text: str) -> str:
-    """`text` with a single space for each run of blanks, line breaks and control characters."""
-    return _BLANKS.sub(" ", text).strip()
+    """`text` in NFC, with one space for each run of blanks, line breaks and control characters."""
+    return unicodedata.normalize("NFC", _BLANKS.sub(" ", text).strip())
 
 
 def stanford_tokens(texts: Sequence[str]) -> list[str]:

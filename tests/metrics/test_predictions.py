@@ -1,0 +1,104 @@
+import json
+import math
+
+import pytest
+
+from deper_jax.errors import DeperError
+from deper_jax.metrics.predictions import read_predictions
+from deper_jax.metrics.rows import Row
+
+LINE = {"image": "1", "prediction": "A dog.", "reference": "A pup."}
+RESULTS = '[{"image_id": 1, "caption": "A dog."}]'
+
+
+def lines(*changes):
+    return "".join(json.dumps(LINE | change, ensure_ascii=False) + "\n" for change in changes)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(predictions, references=None, encoding="utf-8", **options):
+        (tmp_path / "predictions").write_text(predictions, encoding)
+        (tmp_path / "references").write_text(references or "", encoding)
+        filed = references and tmp_path / "references"
+        return read_predictions(tmp_path / "predictions", filed, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        [lines({"references": ["A pup.", "A hound."]})],
+        ['image;prediction;references\n1;A dog.;"[""A pup."", ""A hound.""]"\n'],
+        ["image,prediction,references\n1,A dog.,\"['A pup.', 'A hound.']\"\n"],
+        ['{"1": ["A dog."]}', '{"1": ["A pup.", "A hound."]}'],
+        [RESULTS, "subject,image,description\np,1,A pup.\nq,1,A hound.\nr,1,\n"],
+        [
+            RESULTS,
+            '{"images": [{"id": 1}], "annotations": [{"image_id": 1, "caption": "A pup."},\n'
+            '{"image_id": 1, "caption": "A hound."}]}',
+        ],
+    ],
+)
+def test_layouts(read, files, encoding):
+    expected = Row(image="1", prediction="A dog.", references=("A pup.", "A hound."))
+    assert read(*files, encoding=encoding) == [expected]
+
+
+def test_every_field(read):
+    fields = {"subject": 0, "scene": 7, "nll": 2.5, "own_wins": None, "boxes": [[0, 1]]}
+    (row,) = read(lines(fields | {"prediction": "one\u2028two"}))
+    assert (row.subject, row.scene, row.prediction) == ("0", "7", "one\u2028two")
+    assert row.values == pytest.approx({"nll": 2.5, "own_wins": math.nan}, nan_ok=True)
+
+
+def test_references_join_by_subject(read):
+    table = "subject,image,description\np,1,A pup.\nq,1,A hound.\n"
+    rows = read(lines({"subject": "q"}, {"subject": "p"}), table)
+    assert [row.references for row in rows] == [("A hound.",), ("A pup.",)]
+
+
+def test_groups(read, caplog):
+    text = lines({"group": "seen"}, {"group": "unseen", "image": "2"})
+    assert [row.image for row in read(text, group="unseen")] == ["2"]
+    assert not caplog.text
+    assert len(read(text)) == 2
+    assert "seen, unseen" in caplog.text
+    with pytest.raises(DeperError, match="Did you mean 'seen'"):
+        read(text, group="sen")
+
+
+def test_null_is_an_empty_prediction(read):
+    assert read(lines({"prediction": None}))[0].prediction == ""
+
+
+def test_subset(read):
+    assert len(read(RESULTS, '{"1": "a", "2": "b"}', subset=True)) == 1
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ([lines({"subject": "p"}, {"subject": "p"})], r"more than one prediction for 1 \(p\)"),
+        (['{"7": "a", "7": "b"}', '{"7": "a"}'], "repeats 7"),
+        ([RESULTS, '{"2": "a"}'], "no reference for 1"),
+        ([RESULTS, '{"1": "a", "2": "b", "3": "c"}'], "no prediction for 2, 3.*--subset"),
+        ([RESULTS], "entry 1: there is no.*--references"),
+        (['{"1": ["a", "b"]}', '{"1": "a"}'], "id 1: there are 2 predictions"),
+        ([lines({}, {"image": None})], "line 2: there is no image"),
+        ([lines({"subject": "p"}, {"image": "2"})], "line 2: there is no subject"),
+        ([lines({"subject": "p", "scene": 1}, {"subject": "q"})], "line 2: 1 has another scene"),
+        ([lines({"reference": " "})], "line 1: the reference is empty"),
+        ([lines({"prediction": 3})], "prediction must be text"),
+        ([lines({"nll": "low"})], "nll must be a number"),
+        (['{"image": 1, "reference": "a"}'], "there is no prediction"),
+        ([lines({}, {})[:-9]], "line 2: this is not valid JSON"),
+        (["[]"], "holds no captions"),
+        (["[1]"], "entry 1: expected an object"),
+    ],
+)
+def test_refusals(read, files, message):
+    with pytest.raises(DeperError, match=message):
+        read(*files)
