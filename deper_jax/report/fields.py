@@ -7,7 +7,7 @@ from typing import Any
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}, "c": [{"d": 2}]} becomes {"a.b": 1, "c.0.d": 2}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         if isinstance(value, list | tuple) and any(isinstance(each, Mapping) for each in value):
             value = dict(enumerate(value))

@@ -54,6 +54,11 @@ def groups_of(metrics: Mapping[str, Any]) -> dict[str, Any]:
     return {name: group for name, group in metrics.items() if name != "settings"}
 
 
+def is_empty(group: Mapping[str, Any]) -> bool:
+    counts = group.get("counts")
+    return isinstance(counts, Mapping) and counts.get("rows") == 0
+
+
 def scores_of(group: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: value

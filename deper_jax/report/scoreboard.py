@@ -66,7 +66,7 @@ def topics(group: Mapping[str, Any]) -> dict[str, list[Score]]:
 def notes(group: Mapping[str, Any]) -> dict[str, list[str]]:
     """Each reason that the scorer gave, with the scores that it applies to."""
     own = group.get("reasons", {})
-    labels = defaultdict(list)
+    labels: dict[str, list[str]] = defaultdict(list)
     for key, reason in own.items():
         labels[reason] += [glossary.label(key)] if key in group else []
     for key, reason in (group.get("average_persona") or {}).get("reasons", {}).items():

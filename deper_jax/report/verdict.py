@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from deper_jax.report.glossary import is_empty
 from deper_jax.report.scoreboard import Score, score
 
 Outcome = Literal["above", "below", "unclear", "untested"]
@@ -41,7 +42,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(group: Mapping[str, Any], method: str | None) -> Verdict:
-    if group.get("counts", {}).get("rows") == 0:
+    if is_empty(group):
         return Verdict("none", "There are no test trials in this group.", [], None)
     if method == "zero_shot":
         return Verdict("none", "This baseline gives everyone the same description.", [], None)

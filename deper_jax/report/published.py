@@ -1,0 +1,82 @@
+"""Figures from "Personalized Image Descriptions from Attention Sequences" (arXiv:2512.06662)."""
+
+from deper_jax.errors import unknown
+from deper_jax.report.table import Figure, Line
+
+_PAPER = "arXiv:2512.06662"
+_MAIN = "the main paper (through a published summary)"
+
+_BRIEF = ("bleu4", "cider", "oss", "cls")
+_FULL = ("bleu4", "meteor", "rouge_l", "cider", "oss", "cls")
+_ENCODER = ("subject_f1", "intersection")
+
+
+def _line(name: str, group: str, place: str, keys: tuple[str, ...], *values: float) -> Line:
+    figures = {key: Figure(value) for key, value in zip(keys, values, strict=True)}
+    return Line(name, group, figures, place)
+
+
+_SEEN = (0.312, 0.272, 0.518, 0.789, 0.408, 0.796)
+_UNSEEN = (0.202, 0.232, 0.410, 0.382, 0.329, 0.625)
+_SWAP = (*_FULL, "swap_drop")
+
+# fmt: off
+_LINES = {
+    "flickr30k-ln": ("Flickr30k-LN", [
+        _line("Zero-shot", "seen", _MAIN, _BRIEF[:3], 0.024, 0.004, 0.133),
+        _line("Prompt tuning", "seen", _MAIN, _BRIEF, 0.135, 0.498, 0.320, 0.563),
+        _line("DEPER", "seen", "supplement Tables 2 and 5", _FULL + _ENCODER, *_SEEN, 0.963, 0.351),
+        _line("DEPER+LoRA", "seen", "supplement Table 5", _FULL,
+              0.387, 0.310, 0.569, 1.077, 0.460, 0.818),
+        _line("Prompt tuning", "unseen", _MAIN, _BRIEF, 0.074, 0.338, 0.278, 0.479),
+        _line("DEPER", "unseen", "supplement Tables 2 and 5 and Section 4", _SWAP + _ENCODER,
+              *_UNSEEN, 0.309, 0.851, 0.316),
+        _line("DEPER+LoRA", "unseen", "supplement Table 5 and Section 4", _SWAP,
+              0.191, 0.216, 0.404, 0.369, 0.301, 0.479, 0.195),
+    ]),
+    "flickr30k-ln-ablations": ("Flickr30k-LN", [
+        _line("DEPER", "seen", "supplement Table 4", _FULL, *_SEEN),
+        _line("Text only", "seen", "supplement Table 4", _FULL,
+              0.222, 0.247, 0.500, 0.770, 0.379, 0.649),
+        _line("Simulated trajectories", "seen", "supplement Table 4", _FULL,
+              0.272, 0.264, 0.512, 0.775, 0.397, 0.768),
+        _line("No duration or order", "seen", _MAIN, _BRIEF, 0.276, 0.748, 0.378, 0.731),
+        _line("No reconstruction", "seen", _MAIN, _BRIEF, 0.230, 0.774, 0.381, 0.724),
+        _line("No dual context", "seen", _MAIN, _BRIEF, 0.229, 0.729, 0.380, 0.731),
+        _line("No trajectory latent", "seen", _MAIN, _BRIEF, 0.272, 0.745, 0.391, 0.750),
+        _line("No contrastive loss", "seen", _MAIN, _BRIEF, 0.228, 0.743, 0.386, 0.722),
+        _line("No FiLM", "seen", _MAIN, _BRIEF, 0.270, 0.723, 0.394, 0.768),
+        _line("DEPER", "unseen", "supplement Table 5", _FULL, *_UNSEEN),
+        _line("Text only", "unseen", "supplement Table 7", ("rouge_l", "cider"), 0.387, 0.365),
+        _line("Simulated trajectories", "unseen", "supplement Table 7", ("rouge_l", "cider"),
+              0.401, 0.374),
+    ]),
+    "coco-ln": ("COCO-LN", [
+        _line("DEPER", "seen", "supplement Table 2", _ENCODER, 0.840, 0.411),
+        _line("Few-shot", "unseen", _MAIN, _BRIEF, 0.071, 0.077, 0.142, 0.406),
+        _line("DEPER", "unseen", f"{_MAIN} and supplement Table 2", _BRIEF + _ENCODER,
+              0.164, 0.453, 0.330, 0.445, 0.644, 0.398),
+    ]),
+    "kollenda": ("the data of Kollenda et al.", [
+        _line("DEPER", "seen", "supplement Table 2", _ENCODER, 0.549, 0.408),
+        _line("Few-shot", "unseen", _MAIN, _BRIEF, 0.063, 0.538, 0.272, 0.151),
+        _line("DEPER", "unseen", f"{_MAIN} and supplement Table 2", _BRIEF + _ENCODER,
+              0.143, 1.053, 0.380, 0.157, 0.310, 0.361),
+    ]),
+    "he": ("the data of He et al.", [
+        _line("DEPER", "seen", "supplement Table 2", _ENCODER, 0.698, 0.352),
+    ]),
+}
+# fmt: on
+
+
+def published(data: str) -> tuple[list[Line], str]:
+    """The paper's lines for one data set, and the note that must go with them."""
+    if data not in _LINES:
+        raise unknown("published data set", data, _LINES)
+    title, lines = _LINES[data]
+    cited = [Line(x.name, x.group, x.figures, f"{_PAPER}, {title}, {x.source}") for x in lines]
+    return cited, (
+        f"Published rows are the authors' figures on {title} with Qwen2-VL ({_PAPER}), and were "
+        "not measured here. They compare only with runs on the same data."
+    )

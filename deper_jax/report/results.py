@@ -1,0 +1,101 @@
+"""What an evaluated run's folder says: its config and its scores."""
+
+import dataclasses
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from deper_jax.errors import DeperError
+from deper_jax.report import fields, glossary
+
+# These change where and how fast a run goes, but not what it measures.
+_CIRCUMSTANCES = ("seed", "data.path", "mesh", "logging", "cache")
+
+
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """One evaluated run.
+
+    Attributes:
+        recipe: The config by dotted name, less the seed and what cannot change a score.
+        settings: How the run was scored, and on what, by dotted name.
+        groups: The scores of each group that has test trials.
+    """
+
+    folder: Path
+    name: str
+    seed: Any
+    recipe: dict[str, Any]
+    settings: dict[str, Any]
+    groups: dict[str, dict[str, float | None]]
+
+    @classmethod
+    def load(cls, run: str | os.PathLike[str]) -> Self:
+        folder = Path(run).expanduser()
+        _require_evaluated(folder)
+        config, path = _read_object(folder / "config.json"), folder / "metrics.json"
+        metrics = _read_object(path)
+        groups = glossary.groups_of(metrics)
+        parts = [metrics.get("settings"), *groups.values()]
+        if not groups or not all(isinstance(part, dict) for part in parts):
+            raise _damaged(path, "it must hold `settings` and an object for each group")
+        return cls(
+            folder,
+            name=fields.as_text(config.get("name") or folder.resolve().name),
+            seed=config.get("seed"),
+            recipe={
+                name: value
+                for name, value in fields.flatten(config).items()
+                if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES)
+            },
+            settings=fields.flatten(metrics["settings"]),
+            groups={
+                name: _scores(path, name, group)
+                for name, group in groups.items()
+                if not glossary.is_empty(group)
+            },
+        )
+
+
+def _require_evaluated(folder: Path) -> None:
+    if not folder.exists():
+        raise DeperError(f"{folder} does not exist. Give the --workdir of `deper train`.")
+    if not folder.is_dir():
+        raise DeperError(f"{folder} is a file. Give the run's folder, which holds metrics.json.")
+    if not (folder / "config.json").exists():
+        inside = any(folder.glob("*/metrics.json"))
+        remedy = (
+            f"It holds runs: give {folder / '*'}."
+            if inside
+            else "Give the --workdir of `deper train`, or the --out of `deper evaluate`."
+        )
+        raise DeperError(f"{folder} is not a run, since it has no config.json. {remedy}")
+    if not (folder / "metrics.json").exists():
+        raise DeperError(
+            f"{folder} has not been evaluated, since it has no metrics.json. Let its training "
+            f"finish, or run `deper evaluate {folder}`."
+        )
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise _damaged(path, f"it is not JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise _damaged(path, "it must hold one JSON object")
+    return content
+
+
+def _scores(path: Path, name: str, group: dict[str, Any]) -> dict[str, float | None]:
+    scores = glossary.scores_of(group)
+    for key, value in scores.items():
+        if value is not None and (type(value) not in (int, float) or not math.isfinite(value)):
+            raise _damaged(path, f"{name}.{key} is {json.dumps(value)}, not a number or null")
+    return scores
+
+
+def _damaged(path: Path, problem: str) -> DeperError:
+    return DeperError(f"{path} cannot be used: {problem}. Restore it, or evaluate the run again.")
