@@ -1,5 +1,7 @@
 """Attention as a sequence of boxes."""
 
+import dataclasses
+
 import numpy as np
 
 from deper_jax.study.trial import Trial
@@ -22,3 +24,19 @@ def trajectory(trial: Trial, window: float) -> np.ndarray:
     bottom_right = np.maximum.reduceat(centre, starts) + window / 2
     columns = [top_left.clip(0, 1), bottom_right.clip(0, 1), np.add.reduceat(duration, starts)]
     return np.column_stack(columns).astype(np.float32)
+
+
+def with_noise(trial: Trial, drop: float, offset: float, random: np.random.Generator) -> Trial:
+    """Offset&Cut: each box, or else fixation, is dropped with probability `drop`.
+
+    At least one stays, and those that do move by a normal offset with deviation `offset`.
+    """
+    if not trial.has_attention:
+        return trial
+    field, points = ("boxes", 2) if len(trial.boxes) else ("fixations", 1)
+    rows = np.array(getattr(trial, field), np.float32)
+    luck = random.random(len(rows))
+    rows = rows[luck >= min(drop, luck.max())]
+    shift = np.tile(random.normal(0, offset, (len(rows), 2)), points)
+    rows[:, : 2 * points] = (rows[:, : 2 * points] + shift).clip(0, 1)
+    return dataclasses.replace(trial, **{field: rows})  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from deper_jax.errors import DeperError
 from deper_jax.files import digest
@@ -16,24 +16,31 @@ log = logging.getLogger(__name__)
 _DRAWS = 20
 
 
-def with_splits(study: Study, seed: int, k_support: int) -> tuple[Trial, ...]:
+def with_splits(
+    study: Study, seed: int, k_support: int, unseen: Collection[str] | None = None
+) -> tuple[Trial, ...]:
     """The trials in file order, each with the study's own split or else a seeded one.
 
     Scenes go to train, val and test at about 70:10:20. A fifth of the subjects are unseen, and
-    their rows in training scenes are support. Row order has no effect.
+    their rows in training scenes are support. Row order has no effect. Where `unseen` is given,
+    nobody is drawn to be unseen, and the training rows of those subjects become support.
     """
+    if absent := set(unseen or ()) - set(study.subjects):
+        log.warning("data.unseen names subjects who are not in the study: %s.", _some(absent))
     if _has_split(study):
         _warn_of_unenrollable(study.trials)
-        return study.trials
+        return _as_support(study.trials, unseen or ())
     if len({trial.scene for trial in study.trials}) < 2:
         raise DeperError(
             f"{study.path} has one scene, so it cannot be split into training and test scenes. "
             "Add images, or a split column to descriptions.csv."
         )
     for draw in range(_DRAWS):  # In a sparse study, a draw can leave nothing to test on.
-        splits = _draw(study, f"{seed}/{draw}", k_support)
+        strangers = len(study.subjects) // 5 if unseen is None else 0
+        splits = _draw(study, f"{seed}/{draw}", k_support, strangers)
         if {"train", "test"} <= set(splits.values()):
-            return tuple(dataclasses.replace(t, split=splits[t]) for t in study.trials)
+            drawn = [dataclasses.replace(t, split=splits[t]) for t in study.trials]
+            return _as_support(drawn, unseen or ())
     raise DeperError(
         f"{study.path} cannot be split, since too few subjects described more than one scene. "
         "Add trials, or a split column to descriptions.csv."
@@ -76,7 +83,14 @@ def _has_split(study: Study) -> bool:
     return any(trial.split for trial in study.trials)
 
 
-def _draw(study: Study, seed: str, k_support: int) -> dict[Trial, str]:
+def _as_support(trials: Iterable[Trial], subjects: Collection[str]) -> tuple[Trial, ...]:
+    return tuple(
+        dataclasses.replace(t, split="support") if t.split == "train" and t.subject in subjects else t
+        for t in trials
+    )
+
+
+def _draw(study: Study, seed: str, k_support: int, strangers: int) -> dict[Trial, str]:
     scenes = sorted({t.scene for t in study.trials}, key=functools.partial(digest, seed))
     n_test = max(1, round(0.2 * len(scenes)))
     n_val = max(1, round(0.1 * len(scenes))) if len(scenes) > 2 else 0
@@ -95,7 +109,7 @@ def _draw(study: Study, seed: str, k_support: int) -> dict[Trial, str]:
         (s for s in study.subjects if counts[s]["train"] and counts[s]["test"]),
         key=lambda s: (counts[s]["train"] < k_support, digest(seed, "subject", s)),
     )
-    for subject in candidates[: max(0, len(study.subjects) // 5 - len(untrained))]:
+    for subject in candidates[: max(0, strangers - len(untrained))]:
         splits.update({t: "support" for t in study.trials_of(subject) if splits[t] == "train"})
     return splits
 

@@ -1,0 +1,15 @@
+"""The paper's run on COCO Localized Narratives: mouse traces of 108 subjects."""
+
+from ml_collections import ConfigDict
+
+from deper_jax.configs import base
+
+# As the authors number them. That these equal the corpus's `annotator_id` is not confirmed.
+_UNSEEN = (0, 15, 19, 20, 30, 32, 33, 37, 39, 48, 55, 57, 67, 75, 79, 82, 89, 91, 92)
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.name = "coco_ln"
+    config.data.unseen = tuple(map(str, _UNSEEN))
+    return config

@@ -1,0 +1,15 @@
+"""The paper's run on Flickr30k Localized Narratives: mouse traces of 37 subjects."""
+
+from ml_collections import ConfigDict
+
+from deper_jax.configs import base
+
+# As the authors number them. That these equal the corpus's `annotator_id` is not confirmed.
+_UNSEEN = (*range(9), 32)
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.name = "flickr30k_ln"
+    config.data.unseen = tuple(map(str, _UNSEEN))
+    return config

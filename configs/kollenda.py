@@ -1,0 +1,19 @@
+"""The paper's run on Kollenda et al.: the gaze of 30 subjects, all on the same images.
+
+Which of them the authors held out is not published, so the seed draws a fifth.
+"""
+
+from ml_collections import ConfigDict
+
+from deper_jax.configs import base
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.name = "kollenda"
+    config.prompt.update(base.SHORT_PROMPTS)
+    for stage in (config.stages.adapter, config.stages.tokens):
+        stage.update(batch=32, per_image=4)
+    for stage in config.stages.values():
+        stage.validate_every = 100
+    return config

@@ -1,0 +1,17 @@
+"""The supplement's run on YFCC100M: Flickr users' own short captions, without attention.
+
+The study's split column carries CSMN's division into training and test users.
+"""
+
+from ml_collections import ConfigDict
+
+from deper_jax.configs import base
+
+
+def get_config() -> ConfigDict:
+    config = base.get_config()
+    config.name = "yfcc"
+    config.prompt.update(base.SHORT_PROMPTS)
+    config.model.update(attention=False, max_words=32)
+    config.data.max_tokens = config.evaluation.max_tokens = 48
+    return config

@@ -1,0 +1,106 @@
+"""Stage 2: one trial's embedding must make the backbone say another. L_des + L_cls + λ·L_con."""
+
+import collections
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Int
+
+from deper_jax.errors import DeperError
+from deper_jax.models.deper.contrastive import MemoryBank
+from deper_jax.models.deper.inputs import Trials
+from deper_jax.models.vlm.decoder import Decoder
+from deper_jax.study.trial import Trial
+from deper_jax.tasks.inputs import Inputs
+from deper_jax.tasks.plan import PADDING
+from deper_jax.tasks.study_task import Rows, StudyTask, filled, grouped
+from deper_jax.tasks.subject_losses import subject_losses
+from deper_jax.tasks.targets import TargetReader, Targets, description_loss
+from deper_jax.training.task import Outcome
+
+log = logging.getLogger(__name__)
+
+
+class Batch(NamedTuple):
+    """`others` are what DEPER reads: for each target, its subject's trial of another image."""
+
+    targets: Targets
+    others: Trials
+    subjects: Int[Any, "images trials"]
+
+
+class AdapterStage(StudyTask):
+    name = "adapter"
+    monitor = "loss_des"
+
+    def __init__(self, inputs: Inputs, trials: Sequence[Trial], subjects: Sequence[str]) -> None:
+        self._rows_of = collections.defaultdict(list)
+        for row, trial in enumerate(trials):
+            if trial.split == "train":
+                self._rows_of[trial.subject].append(row)
+        super().__init__(inputs, trials, subjects)
+        config, settings = self.config, self.settings
+        self.rates = {
+            "deper.adapter.linear": settings.rate,
+            "deper.extractor": settings.extractor_rate,
+            "deper.classifier": settings.extractor_rate,
+            "lora": config.lora.rate,
+        }
+        self.frozen = inputs.frozen.backbone.decoder
+        self.carry = MemoryBank.empty(config.loss.bank, len(subjects), config.model.width)
+        # LoRA changes the weights that read a prefix, so none can be kept.
+        room = 0 if config.method == "lora" else config.cache.prefix_gb
+        self._targets = TargetReader(inputs, self.count_images(), room)
+
+    def training_rows(self) -> list[int]:
+        alone = [subject for subject, rows in self._rows_of.items() if len(rows) == 1]
+        if len(alone) == len(self._rows_of):
+            raise DeperError(
+                "DEPER learns from pairs of one subject's training trials, and no subject has two. "
+                "Add trials, or mark more of them as train."
+            )
+        if alone:
+            log.warning(
+                "The adapter stage leaves out %d subject(s) with only one training trial, such as "
+                "%s. They still get personas.",
+                len(alone),
+                alone[0],
+            )
+        return sorted(row for rows in self._rows_of.values() if len(rows) > 1 for row in rows)
+
+    def gather(self, rows: Rows, trials: Sequence[Trial], random: np.random.Generator) -> Batch:
+        others = np.reshape([self._other(row, random) for row in rows.flat], rows.shape)
+        return Batch(
+            self._targets(grouped(rows, trials), rows.shape[1]),
+            jax.tree.map(
+                lambda x: x.reshape(*rows.shape, *x.shape[1:]),
+                self.inputs.for_encoder(filled(others, trials)),
+            ),
+            self.labels[rows],
+        )
+
+    def loss(
+        self, model: Any, carry: MemoryBank, frozen: Decoder, batch: Batch, key: Array | None
+    ) -> Outcome:
+        deper_key, lora_key = (None, None) if key is None else jax.random.split(key)
+        others = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), batch.others)
+        reading = model.deper(others, frozen.embedding.embedding[...], deper_key)
+        soft = model.deper.adapter(reading.z_s)
+        loss, terms, bank = subject_losses(reading, batch.subjects.ravel(), carry, self.config)
+        terms["loss_des"] = description_loss(
+            frozen if model.lora is None else model.lora(frozen, lora_key),
+            batch.targets,
+            soft.reshape(*batch.subjects.shape, *soft.shape[1:]),
+        )
+        return Outcome(loss + terms["loss_des"], terms, (batch.subjects >= 0).sum(), bank)
+
+    def _other(self, row: int, random: np.random.Generator) -> int:
+        if row == PADDING:
+            return PADDING
+        rows = self._rows_of[self.trials[row].subject]
+        while (other := rows[random.integers(len(rows))]) == row:
+            pass
+        return other

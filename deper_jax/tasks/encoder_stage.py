@@ -1,0 +1,50 @@
+"""Stage 1: DEPER learns who made a trial and where they looked. L_traj + L_cls + λ·L_con."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Int
+
+from deper_jax.models.deper.contrastive import MemoryBank
+from deper_jax.models.deper.inputs import Trials
+from deper_jax.models.deper.trajectory import trajectory_loss
+from deper_jax.study.trial import Trial
+from deper_jax.tasks.inputs import Inputs
+from deper_jax.tasks.study_task import Rows, StudyTask, filled
+from deper_jax.tasks.subject_losses import subject_losses
+from deper_jax.training.task import Outcome
+
+_PARTS = ("inputs", "encoder", "extractor", "classifier", "decoder")
+
+
+class Batch(NamedTuple):
+    trials: Trials
+    subjects: Int[Any, " batch"]
+
+
+class EncoderStage(StudyTask):
+    name = "encoder"
+    # The probability given to wrong subjects. On a small study the cross-entropy rises with
+    # overconfidence long before the accuracy stops improving.
+    monitor = "confusion"
+
+    def __init__(self, inputs: Inputs, trials: Sequence[Trial], subjects: Sequence[str]) -> None:
+        super().__init__(inputs, trials, subjects)
+        self.rates = {f"deper.{part}": self.settings.rate for part in _PARTS}
+        self.frozen = inputs.frozen.backbone.decoder.embedding.embedding[...]
+        self.carry = MemoryBank.empty(self.config.loss.bank, len(subjects), self.config.model.width)
+
+    def gather(self, rows: Rows, trials: Sequence[Trial], random: np.random.Generator) -> Batch:
+        return Batch(self.inputs.for_encoder(filled(rows, trials)), self.labels[rows.ravel()])
+
+    def loss(
+        self, model: Any, carry: MemoryBank, frozen: Array, batch: Batch, key: Array | None
+    ) -> Outcome:
+        reading, real = model.deper(batch.trials, frozen, key), batch.subjects >= 0
+        loss, terms, bank = subject_losses(reading, batch.subjects, carry, self.config)
+        if reading.reconstruction is not None:
+            mask = batch.trials.box_mask & real[:, None]
+            terms["loss_traj"] = trajectory_loss(reading.reconstruction, batch.trials.boxes, mask)
+            loss += terms["loss_traj"]
+        return Outcome(loss, terms, real.sum(), bank)

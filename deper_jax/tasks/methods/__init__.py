@@ -1,0 +1,14 @@
+"""DEPER and its baselines, behind one interface: train, enrol a person, ask the backbone."""
+
+from deper_jax.tasks.methods.base import Method
+from deper_jax.tasks.methods.deper import DeperMethod
+from deper_jax.tasks.methods.prompt_tuning import PromptTuning
+from deper_jax.tasks.methods.prompting import FewShot, ZeroShot
+
+METHODS: dict[str, type[Method]] = {
+    "deper": DeperMethod,
+    "zero_shot": ZeroShot,
+    "few_shot": FewShot,
+    "prompt_tuning": PromptTuning,
+    "lora": DeperMethod,
+}

@@ -1,0 +1,89 @@
+"""DEPER, alone or with LoRA."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from deper_jax.models.deper.config import DeperConfig
+from deper_jax.models.deper.inputs import Trials
+from deper_jax.models.deper.model import Deper, Reading
+from deper_jax.models.vlm.lora import LoRA
+from deper_jax.models.vlm.speaker import Request, Speaker
+from deper_jax.runs.persona import Persona
+from deper_jax.runs.weights import Weights
+from deper_jax.study.trial import Trial
+from deper_jax.tasks.adapter_stage import AdapterStage
+from deper_jax.tasks.encoder_stage import EncoderStage
+from deper_jax.tasks.frozen import Picture
+from deper_jax.tasks.methods.base import Method
+from deper_jax.tasks.tuning import Embedding, tune
+
+_READ_TOGETHER = 8
+
+
+class Model(nnx.Module):
+    def __init__(self, deper: Deper, lora: LoRA | None) -> None:
+        self.deper, self.lora = deper, lora
+
+
+class DeperMethod(Method):
+    stages = (EncoderStage, AdapterStage)
+    limits = ("data.max_tokens", "model.max_words", "model.max_boxes")
+
+    def build(self, weights: Weights | None) -> Model:
+        config, rngs = self.config, nnx.Rngs(self.config.seed)
+        if weights is None:
+            patch_width = self.inputs.frozen.encoder.model.width
+            word = self.backbone.word_embedding(config.prompt.word)
+        else:
+            patch_width = len(weights["deper.inputs.image.kernel"])
+            word = weights["deper.adapter.word"]
+        sizes = {f.name: getattr(config.model, f.name) for f in dataclasses.fields(DeperConfig)}
+        deper = Deper(
+            DeperConfig(**sizes),
+            patch_width=patch_width,
+            word=word,
+            subjects=len(self.subjects),
+            rngs=rngs,
+        )
+        if config.method != "lora":
+            return Model(deper, None)
+        settings = {name: getattr(config.lora, name) for name in ("rank", "alpha", "dropout")}
+        return Model(deper, LoRA(self.backbone.decoder, **settings, rngs=rngs))
+
+    def read(self, trials: Sequence[Trial]) -> Reading:
+        """What DEPER makes of each trial alone, as NumPy arrays."""
+        vocabulary = self.backbone.decoder.embedding.embedding[...]
+        padded = [*trials, *trials[:1] * (-len(trials) % _READ_TOGETHER)]
+        parts = []
+        for start in range(0, len(padded), _READ_TOGETHER):
+            batch = self.inputs.for_encoder(padded[start : start + _READ_TOGETHER])
+            parts.append(jax.device_get(_read(self.model.deper, batch, vocabulary)))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(trials)], *parts)
+
+    def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
+        return np.mean(self.read(trials).z_s, axis=0)
+
+    def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
+        decoder = self.speaker.backbone.decoder
+        return tune(embedding, trials, self.inputs, decoder, self.model.deper.adapter)
+
+    def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
+        prompt, adapter = self.inputs.soft_prompt(picture), self.model.deper.adapter
+        return [Request(prompt, np.asarray(adapter(persona.embedding))) for persona in personas]
+
+    @property
+    def speaker(self) -> Speaker:
+        if self.model.lora is None:
+            return super().speaker
+        updated = dataclasses.replace(self.backbone, decoder=self.model.lora(self.backbone.decoder))
+        return dataclasses.replace(super().speaker, backbone=updated)
+
+
+@jax.jit
+def _read(deper: Deper, trials: Trials, vocabulary: Array) -> Reading:
+    return deper(trials, vocabulary)

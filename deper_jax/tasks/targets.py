@@ -1,0 +1,85 @@
+"""The descriptions that a soft prompt must lead to, and the backbone's loss on them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from deper_jax.models.vlm.decoder import Decoder
+from deper_jax.models.vlm.fast_path import PrefixState, read_prefixes, reply_losses
+from deper_jax.models.vlm.packing import Prefixes, Suffixes, pack_suffixes, pad_prefixes
+from deper_jax.study.trial import Trial
+from deper_jax.tasks.inputs import Inputs
+
+
+class Targets(NamedTuple):
+    """`prefix` has been read already, or is left to the step."""
+
+    prefix: PrefixState | Prefixes
+    suffixes: Suffixes
+
+
+def description_loss(
+    decoder: Decoder, targets: Targets, soft: Float[Array, "images trials soft_tokens width"]
+) -> Float[Array, ""]:
+    """L_des: the mean loss per token of the descriptions and their end tokens."""
+    prefix = targets.prefix
+    if isinstance(prefix, Prefixes):
+        prefix = read_prefixes(decoder, prefix)
+    total, count = reply_losses(decoder, prefix, targets.suffixes, soft)
+    return total.sum() / count.sum()
+
+
+class TargetReader:
+    """Keeps prefixes between steps, if those of so many `images` fit in `gigabytes`."""
+
+    def __init__(self, inputs: Inputs, images: int, gigabytes: float) -> None:
+        self._inputs, self._images, self._room = inputs, images, gigabytes * 1e9
+        self._kept: dict[Path, PrefixState] = {}
+        self._keeps: bool | None = None
+        self._tail: tuple[int, ...] = ()
+
+    def __call__(self, groups: Sequence[Sequence[Trial]], size: int) -> Targets:
+        """Each group has up to `size` trials of one image. Only the first may not be empty."""
+        pictures = [(group or groups[0])[0].image for group in groups]
+        if self._keeps is None:
+            self._tail = self._inputs.soft_prompt(pictures[0]).tail
+            self._keeps = self._room > 0 and (
+                self._room >= self._images * _size(self._read(pictures[0]))
+            )
+        prefix: PrefixState | Prefixes
+        if self._keeps:
+            prefix = jax.tree.map(_stacked, *map(self._prefix, pictures))
+        else:
+            prefix = pad_prefixes([self._inputs.soft_prompt(picture) for picture in pictures])
+        replies = [[self._inputs.reply(trial) for trial in group] for group in groups]
+        return Targets(prefix, pack_suffixes(self._tail, replies, size))
+
+    def _prefix(self, picture: Path) -> PrefixState:
+        if picture in self._kept:
+            return self._kept[picture]
+        prefix = self._read(picture)
+        if _size(prefix) <= self._room:  # Later images may have more tokens than the first.
+            self._kept[picture] = prefix
+            self._room -= _size(prefix)
+        return prefix
+
+    def _read(self, picture: Path) -> PrefixState:
+        prefixes = pad_prefixes([self._inputs.soft_prompt(picture)])
+        return jax.device_get(read_prefixes(self._inputs.frozen.backbone.decoder, prefixes))
+
+
+def _size(prefix: PrefixState) -> int:
+    return sum(array.nbytes for array in prefix)
+
+
+def _stacked(*arrays: np.ndarray) -> np.ndarray:
+    """Joins batches of one, padded with zeros to the largest."""
+    shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
+    stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for index, array in enumerate(arrays):
+        stacked[(index, *map(slice, array.shape[1:]))] = array[0]
+    return stacked
