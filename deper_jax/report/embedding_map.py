@@ -13,6 +13,13 @@ MOST_TRIALS = 2000
 _MARGIN = 24
 _LONGEST_LABEL = 14
 _LETTER = (6.5, 11)  # A generous width and height.
+_SIDES = np.array([(0, -1), (0, 1), (1, 0), (-1, 0)])
+
+
+class Label(NamedTuple):
+    text: str
+    x: int
+    y: int
 
 
 class Place(NamedTuple):
@@ -20,7 +27,7 @@ class Place(NamedTuple):
     x: int
     y: int
     trials: list[list[int]]
-    label: str  # Empty where there is no room.
+    label: Label | None  # None where there is no room.
 
 
 class Map(NamedTuple):
@@ -75,16 +82,19 @@ def _directions(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
 
 
-def _labels(names: Sequence[str], spots: np.ndarray) -> list[str]:
-    """Each name that fits above its spot without covering a marker or an earlier name."""
-    centres, halves = spots.astype(float), np.full(spots.shape, 4.0)
-    labels = []
+def _labels(names: Sequence[str], spots: np.ndarray) -> list[Label | None]:
+    """Each name that fits beside its spot without covering a marker or an earlier name."""
+    centres, halves = spots.astype(float), np.full(spots.shape, 5.0)
+    labels: list[Label | None] = []
     for name, spot in zip(names, spots, strict=True):
-        label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
-        centre, half = spot - (0, 12), np.multiply(_LETTER, (len(label), 1)) / 2
-        covers = (abs(centres - centre) < halves + half).all(axis=1).any()
-        fits = half[0] <= centre[0] <= WIDTH - half[0] and not covers
-        if fits:
-            centres, halves = np.vstack([centres, centre]), np.vstack([halves, half])
-        labels.append(label if fits else "")
+        text = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+        half = np.multiply(_LETTER, (len(text), 1)) / 2
+        for centre in spot + _SIDES * (half + 6):
+            inside = (half <= centre).all() and (centre + half <= (WIDTH, HEIGHT)).all()
+            if inside and not (abs(centres - centre) < halves + half).all(axis=1).any():
+                centres, halves = np.vstack([centres, centre]), np.vstack([halves, half])
+                labels.append(Label(text, round(centre[0]), round(centre[1])))
+                break
+        else:
+            labels.append(None)
     return labels

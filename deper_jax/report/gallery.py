@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
+from PIL import Image
+
 from deper_jax.files import digest
 from deper_jax.report.contents import Description
 from deper_jax.report.overlay import Overlay, overlay
@@ -16,7 +18,8 @@ WIDTH = 400
 
 _MOST_PICTURES = 8
 _MOST_PEOPLE = 40  # on one picture
-_MOST_DESCRIPTIONS = 140
+_MOST_DESCRIPTIONS = 120
+_MOST_BYTES = 40_000  # of one picture
 _HEIGHTS = (80, 640)  # A picture beyond these shapes is stretched.
 
 T = TypeVar("T")
@@ -61,15 +64,22 @@ def _picture(trials: Sequence[Description]) -> Picture:
         problem = error.problem
     else:
         height = min(max(round(WIDTH * image.height / image.width), _HEIGHTS[0]), _HEIGHTS[1])
-        file = io.BytesIO()
-        image.resize((WIDTH, height), reducing_gap=2).save(file, "JPEG", quality=72, optimize=True)
-        jpeg = base64.b64encode(file.getvalue()).decode()
+        jpeg = base64.b64encode(_jpeg(image.resize((WIDTH, height), reducing_gap=2))).decode()
     turns = in_turns((trial.group, trial) for trial in sorted(trials, key=lambda t: t.subject))
     cards = [
         Card(t, overlay(t.trajectory, WIDTH, height), overlay(t.reconstructed, WIDTH, height))
         for t in turns[:_MOST_PEOPLE]
     ]
     return Picture(trials[0].name, height, jpeg, problem, cards, len(trials))
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    for quality in (72, 50, 30, 15, 5):
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=quality, optimize=True)
+        if file.tell() <= _MOST_BYTES:
+            break
+    return file.getvalue()
 
 
 def in_turns(grouped: Iterable[tuple[str, T]]) -> list[T]:

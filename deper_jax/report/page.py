@@ -19,7 +19,7 @@ from deper_jax.report import (
 )
 from deper_jax.report.contents import Contents, Subject
 
-_MOST_SUBJECTS = 1000
+_MOST_SUBJECTS = 500
 
 
 def write_report(path: Path, contents: Contents) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from deper_jax.report.contents import Description, Subject
 
-_SCORES = ("cls", "own_wins", "cider", "oss", "meteor", "rouge_l", "bleu4", "nll")
+_SCORES = ("own_wins", "cls", "cider", "oss", "meteor", "rouge_l", "bleu4", "nll")
 
 
 class Entry(NamedTuple):

@@ -68,7 +68,7 @@ def notes(group: Mapping[str, Any]) -> dict[str, list[str]]:
     own = group.get("reasons", {})
     labels: dict[str, list[str]] = defaultdict(list)
     for key, reason in own.items():
-        labels[reason] += [glossary.label(key)] if key in group else []
+        labels[reason] += [glossary.label(key)] if key in glossary.scores_of(group) else []
     for key, reason in (group.get("average_persona") or {}).get("reasons", {}).items():
         if own.get(key) != reason:
             labels[reason].append(f"{glossary.label(key)} of the average persona")

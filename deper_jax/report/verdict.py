@@ -10,9 +10,9 @@ Outcome = Literal["above", "below", "unclear", "untested"]
 
 _ROUNDING = 1e-9
 _CLAIMS = {
-    "cls": "A generated description is closest to its own person's {} of the time",
-    "own_wins": "A person's own persona fits their words better than another's {} of the time",
-    "swap_drop": "With someone else's persona, the scores fall by {}",
+    "cls": "of generated descriptions are closest to the right person's",
+    "own_wins": "of the time, a person's persona fits their words better than another's does",
+    "swap_drop": "of the scores is lost with someone else's persona",
 }
 _AGAINST_CHANCE = {
     "above": "Above chance",
@@ -23,19 +23,24 @@ _AGAINST_CHANCE = {
 _AGAINST_AVERAGE = {
     "above": "Above the average persona",
     "below": "Below the average persona",
-    "unclear": "Intervals overlap",
+    "unclear": "Could be a tie",
     "untested": "No interval",
 }
 
 
 class Finding(NamedTuple):
+    """`figure` and `claim` read as one sentence, and `baseline` is what the figure must beat."""
+
     outcome: Outcome
     badge: str
-    sentence: str
+    figure: str
+    claim: str
+    baseline: str
+    score: Score
 
 
 class Verdict(NamedTuple):
-    tone: Literal["good", "mixed", "none"]
+    tone: Literal["good", "mixed", "bad", "none"]
     headline: str
     findings: list[Finding]
     caveat: str | None
@@ -51,18 +56,19 @@ def verdict(group: Mapping[str, Any], method: str | None) -> Verdict:
     findings = [*checks, comparison] if comparison else checks
     caveat = group.get("reasons", {}).get("intervals")
 
+    tested = sum(check.outcome != "untested" for check in checks)
     above = sum(check.outcome == "above" for check in checks)
-    if all(check.outcome == "untested" for check in checks):
+    if not tested:
         return Verdict("none", "These data cannot show whether it worked.", findings, caveat)
     if not above:
-        return Verdict("none", "There is no clear sign that it worked.", findings, caveat)
-    if above < len(checks):
-        headline = f"The evidence is mixed: {above} of {len(checks)} checks beat chance."
+        return Verdict("bad", "There is no clear sign that it worked.", findings, caveat)
+    if above < tested:
+        headline = f"Partly: {above} of {tested} checks beat chance."
         return Verdict("mixed", headline, findings, caveat)
     if comparison and comparison.outcome == "below":
         headline = "It tells people apart, but an average persona matches their text better."
         return Verdict("mixed", headline, findings, caveat)
-    headline = "It probably worked, but the test set is small." if caveat else "It worked."
+    headline = "Probably, on a small test set." if caveat else "Yes, it worked."
     return Verdict("good", headline, findings, caveat)
 
 
@@ -71,20 +77,22 @@ def _against_chance(score: Score, claim: str) -> Finding | None:
     if value is None or score.chance is None:
         return None
     outcome = _compare(interval, [score.chance, score.chance])
-    bounds = " ({:.1%} to {:.1%})".format(*interval) if interval else ""
-    sentence = f"{claim.format(f'{value:.1%}')}{bounds}. Chance is {score.chance:.1%}."
-    return Finding(outcome, _AGAINST_CHANCE[outcome], sentence)
+    baseline = f"Chance is {score.chance:.1%}."
+    return Finding(outcome, _AGAINST_CHANCE[outcome], f"{value:z.1%}", claim, baseline, score)
 
 
 def _against_average(score: Score) -> Finding | None:
     if score.own.value is None or score.average is None or score.average.value is None:
         return None
     outcome = _compare(score.own.interval, score.average.interval)
-    sentence = (
-        f"The match with each person's text ({score.label}) is {score.own.value:.3f} with their "
-        f"own persona, and {score.average.value:.3f} with an average one."
+    return Finding(
+        outcome,
+        _AGAINST_AVERAGE[outcome],
+        f"{score.own.value:.3f}",
+        f"is the match with each person's own text ({score.label})",
+        f"An average persona gets {score.average.value:.3f}.",
+        score,
     )
-    return Finding(outcome, _AGAINST_AVERAGE[outcome], sentence)
 
 
 def _compare(interval: list[float] | None, other: list[float] | None) -> Outcome:

@@ -1,0 +1,204 @@
+import base64
+import dataclasses
+import io
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from deper_jax.report.contents import Contents, Subject
+from deper_jax.report.page import write_report
+from tests.pictures import picture
+from tests.report.samples import Page, description, group, subject
+
+LOG = [
+    {"stage": "encoder", "step": 1, "seconds": 1.0, "loss": 3.0, "grad_norm": 1.0},
+    {"stage": "encoder", "step": 2, "seconds": 2.0, "loss": 2.0, "grad_norm": 1.0},
+    {"stage": "encoder", "step": 2, "val_loss": 2.5, "best": True},
+]
+
+
+@pytest.fixture
+def image(tmp_path):
+    picture(200, 100).save(tmp_path / "cat.png")
+    return tmp_path / "cat.png"
+
+
+@pytest.fixture
+def render(tmp_path, image):
+    usual = Contents(
+        "lab",
+        {"name": "small", "method": "deper", "seed": 0, "data": {"path": "lab"}},
+        {"seen": group(), "unseen": group(), "settings": {"cls": "paper", "split": "test"}},
+        LOG,
+        [subject("p1"), subject("p2", "unseen", seed=1)],
+        [description(image), description(image, "p2", group="unseen", prediction="Some fur.")],
+    )
+
+    def render(**changes):
+        write_report(tmp_path / "out/report.html", dataclasses.replace(usual, **changes))
+        return Page((tmp_path / "out/report.html").read_text(encoding="utf-8"))
+
+    return render
+
+
+def test_one_file_that_asks_for_nothing(render, tmp_path):
+    page = render()
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["report.html"]
+    assert not any(map(page.all, ("script", "iframe", "object", "embed", "form")))
+    assert not re.search(r"url\(|@import|https?:", page.html)
+    ids = [attributes["id"] for _, attributes in page.elements if "id" in attributes]
+    assert len(ids) == len(set(ids))
+    links = [v for _, each in page.elements for k, v in each.items() if k.endswith(("href", "src"))]
+    assert len(links) > 5
+    assert all(link.startswith("data:") or link.removeprefix("#") in ids for link in links)
+
+
+def test_scores_stand_beside_chance_and_the_average_persona(render):
+    page = render()
+    assert page.row("CIDEr")[1:4] == ["0.610 0.500 to 0.700", "0.330 0.250 to 0.400", ""]
+    assert page.row("CLS")[1:4] == ["0.420 0.300 to 0.500", "", "0.125"]
+    assert page.row("Own wins")[3] == "0.500"
+    assert page.sections["verdict"].count("Yes, it worked.") == 2
+
+
+def test_a_row_per_subject(render, image):
+    trials = [description(image, scores={"cider": cider}) for cider in (0.2, 0.6, None, np.nan)]
+    page = render(descriptions=trials)
+    assert page.row("p1") == ["p1", "seen", "0.40", "3.0", "2.0", "4", "5"]
+    assert page.row("p2") == ["p2", "unseen", "–", "–", "–", "0", "5"]
+
+
+def test_examples_show_both_texts_and_both_trajectories(render):
+    page = render()
+    assert re.search(r"Real ?A red cat. Generated ?Some fur.", page.sections["examples"])
+    [stored] = page.all("image")
+    assert Image.open(io.BytesIO(base64.b64decode(stored["href"].split(",")[1]))).size == (400, 200)
+    outlines = [path["d"] for path in page.all("path") if path["d"].endswith("Z")]
+    assert outlines == ["M0 0H200V100H0ZM200 50H400V150H200Z"] * 4
+
+
+def test_text_stays_text(render, image):
+    text = "\"'></title></svg><script>alert(1)</script><x-y onload=z>{{ 7 * 7 }}"
+    odd = group(reasons={"meteor": text, "intervals": text}, **{text: 0.5})
+    page = render(
+        title=text,
+        config={"name": text, text: {text: [text]}},
+        metrics={text: odd, "settings": {text: text, "split": text}},
+        log=[{"stage": text, "step": 1, text: 1.0}],
+        subjects=[subject(text, text), subject("p2", seed=1)],
+        descriptions=[
+            description(image, text, group=text, name=text, reference=text, prediction=text)
+        ],
+    )
+    assert not page.all("script") + page.all("x-y")
+    assert not any("onload" in attributes for _, attributes in page.elements)
+    assert all(text in section for section in page.sections.values())
+
+
+def test_a_file_name_that_is_not_unicode(render, image):
+    assert "caf?.png" in render(descriptions=[description(image, name="caf\udce9.png")]).html
+
+
+def test_nulls_come_with_their_reasons(render):
+    reasons = {"meteor": "Java is missing.", "cls": "Java is missing.", "intervals": "Few scenes."}
+    page = render(metrics={"seen": group(meteor=None, cls=None, reasons=reasons)})
+    assert page.row("METEOR")[1] == "null"
+    assert "METEOR, CLS: Java is missing. Few scenes." in page.sections["scores"]
+
+
+def test_an_empty_group(render):
+    empty = {"cider": None, "average_persona": None, "counts": {"rows": 0}}
+    page = render(metrics={"seen": group(), "unseen": empty | {"reasons": {"cider": "Nobody."}}})
+    assert "New people There are no test trials in this group." in page.sections["verdict"]
+    assert "New people Nobody." in page.sections["scores"]
+    assert sum(row[0] == "Score" for row in page.rows) == 1
+
+
+def test_a_baseline_without_personas_or_training(render, image):
+    page = render(
+        config={"method": "zero_shot"},
+        metrics={"seen": group(own_wins=None, swap_drop=None, average_persona=None)},
+        log=[],
+        subjects=[Subject("p1", "seen", 0, None, None)],
+        descriptions=[description(image, trajectory=np.zeros((0, 5)), reconstructed=None)],
+    )
+    assert "gives everyone the same description" in page.sections["verdict"]
+    assert "average persona" not in page.sections["scores"].lower()
+    assert "no training log" in page.sections["training"]
+    assert "no map" in page.sections["subjects"]
+    assert "No attention recorded" in page.sections["examples"]
+    assert "econstruct" not in page.sections["examples"]
+
+
+def test_nothing_at_all(render):
+    page = render(config={}, metrics={}, log=[], subjects=[], descriptions=[])
+    assert "no test trials to show" in page.sections["examples"]
+
+
+def test_no_figure_is_drawn_from_nan(render, image):
+    boxes = np.array([[0, 0, 1, 1, np.nan], [np.nan] * 5])
+    page = render(
+        log=[*LOG, {"stage": "encoder", "step": 3, "loss": np.nan, "grad_norm": np.inf}],
+        subjects=[
+            subject(),
+            subject("p2", seed=1),
+            Subject("p3", "seen", 1, np.full(16, np.nan), None),
+        ],
+        descriptions=[description(image, trajectory=boxes, reconstructed=boxes[1:, :4])],
+    )
+    assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", page.html))
+
+
+def test_validation_scores_are_flagged(render):
+    metrics = {"seen": group(), "settings": {"split": "val"}}
+    assert "from the val split" in render(metrics=metrics).sections["verdict"]
+    assert "split" not in render().sections["verdict"]
+
+
+def test_a_lost_picture_is_named(render, image):
+    image.write_bytes(b"not a picture")
+    examples = render().sections["examples"]
+    assert "could not be opened" in examples
+    assert "Some fur." in examples
+
+
+def test_cut_descriptions_are_counted(render, image):
+    page = render(descriptions=[description(image, truncated=True)])
+    assert "1 generated description stopped at the token limit" in page.sections["scores"]
+
+
+@pytest.mark.parametrize(("people", "viewers"), [(108, 1), (108, 15), (3000, 15)])
+def test_a_large_study_stays_small(render, tmp_path, people, viewers):
+    rng = np.random.default_rng(0)
+    image = tmp_path / "noise.png"  # Nothing compresses worse.
+    Image.fromarray(rng.integers(0, 2, (640, 400, 3), np.uint8) * 255).save(image)
+    text, boxes = "In this picture there is a <cat>. " * 40, rng.random((100, 5))
+    long = {
+        "reference": text,
+        "prediction": text,
+        "trajectory": boxes,
+        "reconstructed": boxes[:, :4],
+    }
+    scores = dict.fromkeys(("bleu4", "meteor", "rouge_l", "cider", "oss", "cls", "nll"), 0.5)
+    trials = [
+        description(image, f"p{i % people}", name=f"{i // viewers}.jpg", scores=scores, **long)
+        for i in range(20_000)
+    ]
+    page = render(
+        log=[{"stage": "one", "step": i, "loss": 1 / i} for i in range(1, 50_000)],
+        subjects=[subject(f"p{i}", seed=i, trials=20_000 // people) for i in range(people)],
+        descriptions=trials,
+    )
+    size = len(page.html.encode())
+    assert size < 2_000_000
+    assert page.row("p107")
+    assert "of 20,000 descriptions" in page.sections["examples"]
+
+
+def test_nothing_heavy_is_imported():
+    script = "import sys, deper_jax.report.page; assert not {'jax', 'tensorflow'} & {*sys.modules}"
+    subprocess.run([sys.executable, "-c", script], check=True)
