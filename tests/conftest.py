@@ -33,3 +33,17 @@ def tiny_dinov2(tmp_path_factory):
     from tests.tiny_models import save_dinov2
 
     return save_dinov2(tmp_path_factory.mktemp("dinov2"))
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen2vl(tmp_path_factory):
+    from tests.tiny_models import save_qwen2vl
+
+    return save_qwen2vl(tmp_path_factory.mktemp("qwen2vl"))
+
+
+@pytest.fixture(scope="session")
+def tiny_dinov3(tmp_path_factory):
+    from tests.tiny_models import save_dinov3
+
+    return save_dinov3(tmp_path_factory.mktemp("dinov3"))

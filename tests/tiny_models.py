@@ -5,11 +5,23 @@ import shutil
 
 import torch
 import transformers
+from safetensors.torch import save_file
+from tokenizers.pre_tokenizers import ByteLevel
 
 from deper_jax.models.hub import Pretrained
 
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DINOV2 = "facebook/dinov2-small"
+
+_WORDS = """a the of in is and with on to this there I see you style picture image describe left
+right top bottom small large red green blue yellow circle square triangle system user assistant"""
+_CONTROL = ("endoftext", "im_start", "im_end", "vision_start", "vision_end", "image_pad")
+_CHATML = (
+    "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{% for part in turn.content %}"
+    "{{ '<|vision_start|><|image_pad|><|vision_end|>' if part.type == 'image' else part.text }}"
+    "{% endfor %}<|im_end|>\n{% endfor %}"
+    "{{ '<|im_start|>assistant\n' if add_generation_prompt else '' }}"
+)
 
 
 def randomise(model, seed=0):
@@ -57,6 +69,75 @@ def save_smolvlm(folder):
     sizes = {"size": {"longest_edge": 96}, "max_image_size": {"longest_edge": 32}}
     (folder / "preprocessor_config.json").write_text(json.dumps(real.preprocessing | sizes))
     (folder / "processor_config.json").write_text(json.dumps({"image_seq_len": 4}))
+    return folder
+
+
+def save_qwen2vl(folder, metadata=None, tied=True):
+    """With the real tokenizer, template and preprocessing from `metadata`, or with small ones."""
+    if metadata:
+        for path in metadata.iterdir():
+            if not path.name.startswith("model."):
+                shutil.copyfile(path, folder / path.name)
+        config = json.loads((metadata / "config.json").read_text())
+    else:
+        config = _save_qwen2vl_metadata(folder)
+    config |= {
+        "hidden_size": 48,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        # At the real 1e6, so few frequencies would leave rows and columns nearly unturned.
+        "rope_theta": 100.0,
+        "rope_scaling": {"type": "mrope", "mrope_section": [1, 2, 3]},
+        "tie_word_embeddings": tied,
+        "vision_config": {"depth": 2, "embed_dim": 32, "num_heads": 2, "hidden_size": 48},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    model = transformers.Qwen2VLForConditionalGeneration(
+        transformers.AutoConfig.from_pretrained(folder)
+    )
+    tensors = {hub_name(name): value.data for name, value in randomise(model).named_parameters()}
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+def hub_name(name):
+    """What the hub's Qwen2-VL checkpoints call a tensor of `transformers` 5."""
+    return name.replace("model.visual.", "visual.").replace("model.language_model.", "model.")
+
+
+def _save_qwen2vl_metadata(folder):
+    """A byte-level BPE with a token for each of a few words, and images of up to 64 tokens."""
+    words = [f"Ġ{word}" for word in _WORDS.split()]
+    merges = {word[: i + 1]: (word[:i], word[i]) for word in words for i in range(1, len(word))}
+    tokenizer = transformers.Qwen2Tokenizer(
+        vocab={token: i for i, token in enumerate([*sorted(ByteLevel.alphabet()), *merges])},
+        merges=list(merges.values()),
+    )
+    tokenizer.add_tokens([f"<|{name}|>" for name in _CONTROL], special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    ids = {name: tokenizer.convert_tokens_to_ids(f"<|{name}|>") for name in _CONTROL}
+    for name, content in {
+        "chat_template": {"chat_template": _CHATML},
+        "generation_config": {"eos_token_id": [ids["im_end"], ids["endoftext"]]},
+        "preprocessor_config": {"min_pixels": 4 * 28**2, "max_pixels": 64 * 28**2},
+    }.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return {
+        "model_type": "qwen2_vl",
+        "vocab_size": len(tokenizer),
+        "bos_token_id": ids["endoftext"],
+        "eos_token_id": ids["im_end"],
+        "image_token_id": ids["image_pad"],
+        "vision_start_token_id": ids["vision_start"],
+        "vision_end_token_id": ids["vision_end"],
+    }
+
+
+def save_dinov3(folder, widths=(4, 8, 12, 16), depths=(1, 1, 2, 1)):
+    config = transformers.DINOv3ConvNextConfig(hidden_sizes=list(widths), depths=list(depths))
+    randomise(transformers.DINOv3ConvNextModel(config)).save_pretrained(folder)
     return folder
 
 

@@ -18,6 +18,10 @@ _PATTERNS = ["*.json", "*.jinja", "merges.txt", "*.safetensors"]
 os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
 
 
+class AccessError(DeperError):
+    """The hub refuses a model to this user."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Pretrained:
     """`source` finds the same files again: an absolute path, or `owner/name@commit`."""
@@ -81,7 +85,7 @@ class Pretrained:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import snapshot_download
 
     fetch = functools.partial(
         snapshot_download, repository, revision=revision, allow_patterns=_PATTERNS
@@ -92,12 +96,13 @@ def _download(repository: str, revision: str | None) -> Path:
         return folder
     try:
         folder = Path(fetch())
-    except errors.GatedRepoError as error:
-        raise DeperError(
-            f"{repository} is gated. Ask for access at https://huggingface.co/{repository}, "
-            "then sign in with `hf auth login` or set HF_TOKEN."
-        ) from error
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
+        if _is_refusal(error):
+            raise AccessError(
+                f"The hub refused {repository}: it is gated or private, or the name is wrong. "
+                f"Ask for access at https://huggingface.co/{repository}, "
+                "then sign in with `hf auth login` or set HF_TOKEN."
+            ) from error
         reason = str(error).strip().partition("\n")[0]
         raise DeperError(
             f"{repository} is not a folder here, and the hub did not give it ({reason}). "
@@ -108,3 +113,13 @@ def _download(repository: str, revision: str | None) -> Path:
             files.cache_dir("downloads", files.digest(repository, name)), str(folder)
         )
     return folder
+
+
+def _is_refusal(error: BaseException | None) -> bool:
+    """The client reports some refusals as a missing file, with the response as the cause."""
+    from huggingface_hub.errors import GatedRepoError
+
+    if error is None:
+        return False
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return isinstance(error, GatedRepoError) or status in (401, 403) or _is_refusal(error.__cause__)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import jax
 from flax import nnx
 
 Layer = TypeVar("Layer", bound=nnx.Module)
@@ -10,4 +11,4 @@ Layer = TypeVar("Layer", bound=nnx.Module)
 
 def stack(build: Callable[[nnx.Rngs], Layer], depth: int, rngs: nnx.Rngs) -> Layer:
     """One layer whose parameters have a first axis of `depth`. Run it with `jax.lax.scan`."""
-    return nnx.vmap(build)(rngs.fork(split=depth))
+    return jax.vmap(lambda key: build(nnx.Rngs(key)))(jax.random.split(rngs.params(), depth))

@@ -13,7 +13,14 @@ from deper_jax.errors import unknown
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: jax.nn.gelu(x, approximate=False),
     "gelu_pytorch_tanh": lambda x: jax.nn.gelu(x, approximate=True),
+    "quick_gelu": lambda x: x * jax.nn.sigmoid(1.702 * x),
 }
+
+
+def activation(name: str) -> Callable[[Array], Array]:
+    if name not in _ACTIVATIONS:
+        raise unknown("activation", name, _ACTIVATIONS)
+    return _ACTIVATIONS[name]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,10 +34,6 @@ class ViTConfig:
     activation: str
     norm_eps: float
     layer_scale: bool = False
-
-    def __post_init__(self) -> None:
-        if self.activation not in _ACTIVATIONS:
-            raise unknown("activation", self.activation, _ACTIVATIONS)
 
 
 class LayerNorm(nnx.LayerNorm):
@@ -55,6 +58,7 @@ class Block(nnx.Module):
         self.value = nnx.Linear(width, width, rngs=rngs)
         self.output = nnx.Linear(width, width, rngs=rngs)
         self.mlp_norm = LayerNorm(width, config.norm_eps, rngs)
+        self.activation = activation(config.activation)
         self.up = nnx.Linear(width, config.mlp_width, rngs=rngs)
         self.down = nnx.Linear(config.mlp_width, width, rngs=rngs)
         self.attention_gain = nnx.Param(jnp.ones(width)) if config.layer_scale else 1
@@ -62,7 +66,7 @@ class Block(nnx.Module):
 
     def __call__(self, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:
         x += self.attend(self.attention_norm(x)) * self.attention_gain
-        hidden = _ACTIVATIONS[self.config.activation](self.up(self.mlp_norm(x)))
+        hidden = self.activation(self.up(self.mlp_norm(x)))
         return x + self.down(hidden) * self.mlp_gain
 
     def attend(self, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:

@@ -1,8 +1,9 @@
 """Fills a model from a PyTorch-layout safetensors checkpoint, one tensor at a time."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -18,6 +19,12 @@ Model = TypeVar("Model", bound=nnx.Module)
 _LEAF_NAMES = {"kernel": "weight", "scale": "weight", "embedding": "weight", "bias": "bias"}
 # Where each of Flax's kernel axes lies in PyTorch's layout, for linear and 2-D convolution layers.
 _KERNEL_AXES = {2: (1, 0), 4: (2, 3, 1, 0)}
+_ALIGNMENT = 64
+
+
+class _Stored(NamedTuple):
+    file: Path
+    shape: tuple[int, ...]
 
 
 def load_weights(
@@ -37,25 +44,32 @@ def load_weights(
         (variable, *_locate(path, variable.shape, names))
         for path, variable in nnx.to_flat_state(state)
     ]
-    with _open(pretrained) as holders:
-        faults = []
-        for _, tensors, shape, _ in parameters:
-            for name in tensors:
-                if name not in holders:
-                    faults.append(f"{name} is missing")
-                elif (found := tuple(holders[name].get_slice(name).get_shape())) != shape:
-                    faults.append(f"{name} has shape {found}, not {shape}")
-        if faults:
-            raise DeperError(
-                f"The weights of {pretrained.source} do not fit its config.json:\n  "
-                + "\n  ".join(faults)
-            )
-        for variable, tensors, shape, axes in parameters:
-            value = np.empty((len(tensors), *(shape[axis] for axis in axes)), dtype)
-            for layer, name in enumerate(tensors):
-                value[layer] = holders[name].get_tensor(name).transpose(axes)
-            variable.set_value(jax.device_put(value.reshape(variable.shape)))
+    index = _index(pretrained)
+    faults = []
+    for _, tensors, shape, _ in parameters:
+        for name in tensors:
+            if name not in index:
+                faults.append(f"{name} is missing")
+            elif index[name].shape != shape:
+                faults.append(f"{name} has shape {index[name].shape}, not {shape}")
+    if faults:
+        raise DeperError(
+            f"The weights of {pretrained.source} do not fit its config.json:\n  "
+            + "\n  ".join(faults)
+        )
+    for variable, tensors, shape, axes in parameters:
+        value = _aligned((len(tensors), *(shape[axis] for axis in axes)), np.dtype(dtype))
+        for layer, name in enumerate(tensors):
+            # Opened for each tensor, since a file stays mapped into memory while it is open.
+            with safe_open(index[name].file, "numpy") as file:
+                value[layer] = file.get_tensor(name).transpose(axes)
+        variable.set_value(jax.device_put(value.reshape(variable.shape)).block_until_ready())
     return nnx.merge(graph, state)
+
+
+def find_scope(pretrained: Pretrained, current: str, older: str) -> str:
+    """Which of two names the checkpoint uses for a part that `transformers` has renamed."""
+    return current if any(name.startswith(f"{current}.") for name in _index(pretrained)) else older
 
 
 def _locate(
@@ -71,15 +85,20 @@ def _locate(
     return tensors, tuple(shape[axis] for axis in np.argsort(axes)), axes
 
 
-@contextlib.contextmanager
-def _open(pretrained: Pretrained) -> Iterator[dict[str, Any]]:
-    """From each tensor's name to the open file that holds it."""
-    with contextlib.ExitStack() as stack:
-        holders: dict[str, Any] = {}
-        for path in pretrained.weight_files():
-            try:
-                file = stack.enter_context(safe_open(path, "numpy"))
-            except SafetensorError as error:
-                raise DeperError(f"{path} is damaged ({error}). Download it again.") from error
-            holders |= dict.fromkeys(file.keys(), file)
-        yield holders
+def _index(pretrained: Pretrained) -> dict[str, _Stored]:
+    index = {}
+    for path in pretrained.weight_files():
+        try:
+            with safe_open(path, "numpy") as file:
+                for name in file.offset_keys():
+                    index[name] = _Stored(path, tuple(file.get_slice(name).get_shape()))
+        except SafetensorError as error:
+            raise DeperError(f"{path} is damaged ({error}). Download it again.") from error
+    return index
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array that JAX takes over on a CPU, where it would copy any other."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)

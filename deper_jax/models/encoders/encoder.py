@@ -12,11 +12,12 @@ from PIL import Image
 
 from deper_jax.errors import DeperError
 from deper_jax.models.encoders.dinov2 import DINOv2
-from deper_jax.models.hub import Pretrained
+from deper_jax.models.encoders.dinov3 import DINOv3ConvNeXt
+from deper_jax.models.hub import AccessError, Pretrained
 from deper_jax.models.pixels import normalise
 from deper_jax.models.precision import resolve_dtype
 
-_MODELS: dict[str, Any] = {"dinov2": DINOv2}
+_MODELS: dict[str, Any] = {"dinov2": DINOv2, "dinov3_convnext": DINOv3ConvNeXt}
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -31,7 +32,11 @@ class ImageEncoder:
 
     @classmethod
     def load(cls, name: str | os.PathLike[str], size: int, dtype: str = "auto") -> "ImageEncoder":
-        pretrained = Pretrained.find(name)
+        try:
+            pretrained = Pretrained.find(name)
+        except AccessError as error:
+            switch = "--config.encoder.name=facebook/dinov2-small"
+            raise AccessError(f"{error} Or switch to an open encoder: {switch}") from error
         kind = pretrained.config.model_type
         if kind not in _MODELS:
             raise DeperError(f"{name} is a {kind} model. Image encoders: {', '.join(_MODELS)}.")

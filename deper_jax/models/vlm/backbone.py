@@ -11,13 +11,14 @@ from jaxtyping import Float, Int
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.precision import resolve_dtype
-from deper_jax.models.vlm import smolvlm
+from deper_jax.models.vlm import qwen2vl, smolvlm
 from deper_jax.models.vlm.chat import Chat, Soft, Turn
 from deper_jax.models.vlm.decoder import Decoder
 from deper_jax.models.vlm.vision import ImageTokens, Vision
 
 _FAMILIES: dict[str, Callable[[Pretrained, np.dtype, int | None], tuple[Vision, Decoder]]] = {
     "idefics3": smolvlm.load,
+    "qwen2_vl": qwen2vl.load,
     "smolvlm": smolvlm.load,
 }
 

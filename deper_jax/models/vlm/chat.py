@@ -53,7 +53,9 @@ class Chat:
         self.image_id: int = pretrained.config.image_token_id
         self._lead, self.end_id = self._reply_format(pretrained.source)
         stops = pretrained.read_json("generation_config.json").get("eos_token_id") or []
-        self.stop_ids = tuple(sorted({self.end_id, *([stops] if isinstance(stops, int) else stops)}))
+        self.stop_ids = tuple(
+            sorted({self.end_id, *([stops] if isinstance(stops, int) else stops)})
+        )
 
     def encode(self, text: str) -> list[int]:
         """Ordinary tokens only, even where `text` spells a control token."""

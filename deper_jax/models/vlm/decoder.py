@@ -6,7 +6,7 @@ attend to a single copy of its keys and values.
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.stack import stack
-from deper_jax.models.weights import load_weights
+from deper_jax.models.weights import Model, load_weights
 
 _NAMES = {
     "embedding": "embed_tokens",
@@ -34,6 +34,8 @@ _NAMES = {
     "layers.down": "layers.{}.mlp.down_proj",
     "norm": "norm",
 }
+# Longer sequences attend this many tokens at a time, so that memory is not quadratic in them.
+_QUERIES = 512
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +95,16 @@ class Context(NamedTuple):
     mask: Bool[Array, "#images #sequences tokens"]
 
 
+class Embedding(nnx.Module):
+    """Keeps the dtype of the table that is loaded into it, which `nnx.Embed` does not."""
+
+    def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
+        self.embedding = nnx.Param(0.02 * rngs.params.normal((config.vocabulary, config.width)))
+
+    def __call__(self, ids: Int[Any, "*batch"]) -> Float[Array, "*batch width"]:
+        return jnp.take(self.embedding[...], ids, axis=0)
+
+
 class Layer(nnx.Module):
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config = config
@@ -129,18 +141,10 @@ class Layer(nnx.Module):
 class Decoder(nnx.Module):
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config = config
-        self.embedding = nnx.Embed(config.vocabulary, config.width, rngs=rngs)
+        self.embedding = Embedding(config, rngs)
         self.layers = stack(functools.partial(Layer, config), config.layers, rngs)
         self.norm = nnx.RMSNorm(config.width, epsilon=config.norm_eps, rngs=rngs)
-        self.head = None if config.tied else nnx.Embed(config.vocabulary, config.width, rngs=rngs)
-
-    @classmethod
-    def load(
-        cls, config: DecoderConfig, pretrained: Pretrained, scope: str, dtype: DTypeLike
-    ) -> "Decoder":
-        """`scope` is what the checkpoint's names for the language model begin with."""
-        names = {ours: f"{scope}.{theirs}" for ours, theirs in _NAMES.items()} | {"head": "lm_head"}
-        return load_weights(functools.partial(cls, config), pretrained, names, dtype)
+        self.head = None if config.tied else Embedding(config, rngs)
 
     def __call__(
         self,
@@ -173,6 +177,28 @@ class Decoder(nnx.Module):
         return positions[..., np.repeat(np.arange(3), config.rope_sections)] * frequencies
 
 
+def load_with_tower(
+    config: DecoderConfig,
+    scope: str,
+    build_tower: Callable[[nnx.Rngs], Model],
+    tower_names: Mapping[str, str],
+    pretrained: Pretrained,
+    dtype: DTypeLike,
+) -> tuple[Model, Decoder]:
+    """Loads a backbone's halves as one, so that a checkpoint's faults are all named together.
+
+    `scope` is what the checkpoint's names for the language model begin with.
+    """
+
+    def build(rngs: nnx.Rngs) -> nnx.Dict:
+        return nnx.Dict(tower=build_tower(rngs), decoder=Decoder(config, rngs))
+
+    names = {f"tower.{ours}": theirs for ours, theirs in tower_names.items()}
+    names |= {f"decoder.{ours}": f"{scope}.{theirs}" for ours, theirs in _NAMES.items()}
+    both = load_weights(build, pretrained, names | {"decoder.head": "lm_head"}, dtype)
+    return both["tower"], both["decoder"]
+
+
 def rotate(
     x: Float[Array, "*batch heads head_width"], angles: Float[Array, "*batch half_head"]
 ) -> Float[Array, "*batch heads head_width"]:
@@ -188,6 +214,18 @@ def _attend(
     blocks: Sequence[KeyValues],
     masks: Sequence[Bool[Array, "#images #sequences #tokens keys"]],
 ) -> Float[Array, "images sequences tokens width"]:
+    if q.shape[2] <= _QUERIES:
+        return _attend_at_once(q, blocks, masks)
+
+    def attend(token: Array) -> Array:
+        rows = [mask if mask.shape[2] == 1 else mask[:, :, token, None] for mask in masks]
+        return _attend_at_once(q[:, :, token, None], blocks, rows)[:, :, 0]
+
+    mixed = jax.lax.map(jax.checkpoint(attend), jnp.arange(q.shape[2]), batch_size=_QUERIES)
+    return jnp.moveaxis(mixed, 0, 2)
+
+
+def _attend_at_once(q: Array, blocks: Sequence[KeyValues], masks: Sequence[Array]) -> Array:
     """Grouped-query attention with one softmax over several blocks, which are never joined."""
     *batch, _, head_width = q.shape
     q = q.reshape(*batch, blocks[0].keys.shape[2], -1, head_width)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from deper_jax.models.buckets import bucket
 from deper_jax.models.vlm.backbone import IMAGE, Prompt
 
 
@@ -31,12 +32,6 @@ class Suffixes(NamedTuple):
     sources: Int[Any, "images targets"]
     targets: Int[Any, "images targets"]
     target_sequence: Int[Any, "images targets"]
-
-
-def bucket(length: int, steps: int = 4) -> int:
-    """Rounds up to one of `steps` sizes per doubling, so that few shapes are ever compiled."""
-    unit = max(16, 2 ** (length - 1).bit_length() // (2 * steps))
-    return max(1, -(-length // unit)) * unit
 
 
 def pad_prefixes(prompts: Sequence[Prompt], length: int | None = None) -> Prefixes:

@@ -17,9 +17,8 @@ from deper_jax.models import vit
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.pixels import normalise
 from deper_jax.models.stack import stack
-from deper_jax.models.vlm.decoder import Decoder, DecoderConfig
+from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower
 from deper_jax.models.vlm.vision import ImageTokens
-from deper_jax.models.weights import load_weights
 
 _LAYER = "model.vision_model.encoder.layers.{}"
 _NAMES = {
@@ -115,10 +114,6 @@ class SmolVLMVision:
         features = [self.tower(tile.astype(self.tower.positions.dtype)) for tile in tiles]
         return ImageTokens(np.concatenate(features), np.array(grid))
 
-    def token_count(self, width: int, height: int) -> int:
-        tiles = math.prod(self.tiling.grid(width, height)) + 1
-        return tiles * ((self.tower.side // self.tower.shuffle) ** 2 + 3)
-
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], np.ndarray]:
@@ -163,7 +158,7 @@ def load(
     )
     decoder_config = DecoderConfig.of(config, qkv_bias=False)
     build = functools.partial(Tower, tower_config, config.scale_factor, decoder_config.width)
-    return (
-        SmolVLMVision(load_weights(build, pretrained, _NAMES, dtype), tiling),
-        Decoder.load(decoder_config, pretrained, "model.text_model", dtype),
+    tower, decoder = load_with_tower(
+        decoder_config, "model.text_model", build, _NAMES, pretrained, dtype
     )
+    return SmolVLMVision(tower, tiling), decoder

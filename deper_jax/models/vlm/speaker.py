@@ -9,11 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from deper_jax.errors import DeperError
+from deper_jax.models.buckets import bucket
 from deper_jax.models.vlm import fast_path
-from deper_jax.models.vlm.backbone import Backbone, Prompt
-from deper_jax.models.vlm.packing import bucket, pack_suffixes, pad_prefixes
+from deper_jax.models.vlm.backbone import SOFT, Backbone, Prompt
+from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
 
 MAX_TOKENS = 2048
+# Fewer prompts are read together where they would hold more tokens than this.
+_PREFIX_TOKENS = 8192
 
 
 class Request(NamedTuple):
@@ -95,6 +98,8 @@ class Speaker:
     def _batches(self, requests: Sequence[Request]) -> Iterator[_Batch]:
         by_prompt: dict[Prompt, list[int]] = {}
         for index, request in enumerate(requests):
+            if len(request.soft) != (places := max(0, SOFT + 1 - min(request.prompt.tail))):
+                raise ValueError(f"The prompt takes {places} soft tokens, not {len(request.soft)}.")
             by_prompt.setdefault(request.prompt, []).append(index)
 
         # Only rows of one shape go together: the same tail, and similar prefixes and counts.
@@ -106,9 +111,10 @@ class Speaker:
                 by_shape.setdefault(shape, []).append(row)
 
         read: list[Prompt] = []
-        for (tail, _, sequences), alike in by_shape.items():
-            for rows in _chunks(alike, self.batch_size // sequences):
-                spare = min(self.batch_size // sequences, _power_of_two(len(rows))) - len(rows)
+        for (tail, length, sequences), alike in by_shape.items():
+            images = min(self.batch_size // sequences, max(1, _PREFIX_TOKENS // length))
+            for rows in _chunks(alike, images):
+                spare = min(images, _power_of_two(len(rows))) - len(rows)
                 prompts = [requests[row[0]].prompt for row in rows + rows[:1] * spare]
                 if prompts != read:
                     prefix = fast_path.read_prefixes(self.backbone.decoder, pad_prefixes(prompts))
@@ -130,7 +136,9 @@ def check_decoding(max_tokens: int, temperature: float = 0.0) -> None:
 
 def _require_finite(finite: np.ndarray | jax.Array) -> None:
     if not finite.all():
-        raise DeperError("The backbone gave NaN or infinity: its weights or the persona are broken.")
+        raise DeperError(
+            "The backbone gave NaN or infinity: its weights or the persona are broken."
+        )
 
 
 def _chunks(items: list, size: int) -> list[list]:

@@ -24,9 +24,6 @@ class Vision(Protocol):
 
     def __call__(self, image: Image.Image) -> ImageTokens: ...
 
-    def token_count(self, width: int, height: int) -> int:
-        """At least the length of `layout` for an image of this size, without running the tower."""
-
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], Int[np.ndarray, "tokens 3"]]:

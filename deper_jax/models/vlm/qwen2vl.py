@@ -1,0 +1,244 @@
+"""Qwen2-VL's vision half (Wang et al., 2024): any resolution, a tower with 2-D RoPE, a merger."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+from PIL import Image
+
+from deper_jax.errors import DeperError
+from deper_jax.models import vit
+from deper_jax.models.buckets import bucket
+from deper_jax.models.hub import Pretrained
+from deper_jax.models.pixels import normalise
+from deper_jax.models.stack import stack
+from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower, rotate
+from deper_jax.models.vlm.vision import ImageTokens
+from deper_jax.models.weights import find_scope
+
+# 4,096 tokens, which hold 2048×1536. The hub's own limit is four times that.
+DEFAULT_MAX_PIXELS = 4096 * 28**2
+
+_NAMES = {
+    "patches": "patch_embed.proj.weight",
+    "blocks.attention_norm": "blocks.{}.norm1",
+    "blocks.qkv": "blocks.{}.attn.qkv",
+    "blocks.output": "blocks.{}.attn.proj",
+    "blocks.mlp_norm": "blocks.{}.norm2",
+    "blocks.up": "blocks.{}.mlp.fc1",
+    "blocks.down": "blocks.{}.mlp.fc2",
+    "norm": "merger.ln_q",
+    "merge_up": "merger.mlp.0",
+    "merge_down": "merger.mlp.2",
+}
+_CLIP_MEAN = 0.48145466, 0.4578275, 0.40821073
+_CLIP_DEVIATION = 0.26862954, 0.26130258, 0.27577711
+_NORM_EPS, _ROPE_THETA = 1e-6, 10_000
+# Patches attend this many at a time, so that memory grows only linearly with an image's area.
+_QUERIES = 512
+
+
+@dataclasses.dataclass(frozen=True)
+class TowerConfig:
+    """A patch is `frames` deep, and a square of `merge` patches a side becomes one token."""
+
+    width: int
+    mlp_width: int
+    out_width: int
+    layers: int
+    heads: int
+    patch_size: int
+    frames: int
+    merge: int
+    activation: str
+
+
+class Block(nnx.Module):
+    def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
+        self.heads = config.heads
+        self.attention_norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
+        self.qkv = nnx.Linear(config.width, 3 * config.width, rngs=rngs)
+        self.output = nnx.Linear(config.width, config.width, rngs=rngs)
+        self.mlp_norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
+        self.up = nnx.Linear(config.width, config.mlp_width, rngs=rngs)
+        self.activation = vit.activation(config.activation)
+        self.down = nnx.Linear(config.mlp_width, config.width, rngs=rngs)
+
+    def __call__(
+        self,
+        x: Float[Array, "patches width"],
+        angles: Float[Array, "patches half_head"],
+        real: Bool[Array, " patches"],
+    ) -> Float[Array, "patches width"]:
+        qkv = self.qkv(self.attention_norm(x)).reshape(len(x), 3, self.heads, -1)
+        q, k, v = rotate(qkv[:, 0], angles), rotate(qkv[:, 1], angles), qkv[:, 2]
+
+        def attend(query: Float[Array, "heads head_width"]) -> Array:
+            scores = jnp.einsum("hd,uhd->hu", query, k, preferred_element_type=jnp.float32)
+            weights = jax.nn.softmax(jnp.where(real, scores * k.shape[-1] ** -0.5, -jnp.inf))
+            return jnp.einsum("hu,uhd->hd", weights.astype(v.dtype), v).ravel()
+
+        x += self.output(jax.lax.map(attend, q, batch_size=_QUERIES))
+        return x + self.down(self.activation(self.up(self.mlp_norm(x))))
+
+
+class Tower(nnx.Module):
+    def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
+        self.config = config
+        patch = (3, config.frames, config.patch_size, config.patch_size)
+        merged = config.width * config.merge**2
+        self.patches = nnx.Param(0.02 * rngs.params.normal((config.width, *patch)))
+        self.blocks = stack(functools.partial(Block, config), config.layers, rngs)
+        self.norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
+        self.merge_up = nnx.Linear(merged, merged, rngs=rngs)
+        self.merge_down = nnx.Linear(merged, config.out_width, rngs=rngs)
+
+    @jax.jit
+    def __call__(
+        self, patches: Float[Array, "patches values"], grid: Int[Array, " 2"]
+    ) -> Float[Array, "tokens out_width"]:
+        """Reads one image of `grid` tokens. Any patches after its own are padding."""
+        config = self.config
+        x = patches @ self.patches[...].reshape(config.width, -1).T
+        angles = self.angles(len(x), columns=grid[1])
+        real = jnp.arange(len(x)) < grid.prod() * config.merge**2
+        x, _ = jax.lax.scan(lambda x, block: (block(x, angles, real), None), x, self.blocks)
+        x = self.norm(x).reshape(len(x) // config.merge**2, -1)
+        return self.merge_down(jax.nn.gelu(self.merge_up(x), approximate=False))
+
+    def angles(self, patches: int, columns: Array) -> Float[Array, "patches half_head"]:
+        """Half of the frequencies follow a patch's row, and half its column."""
+        merge, half_head = self.config.merge, self.config.width // self.config.heads // 2
+        token, within = jnp.divmod(jnp.arange(patches), merge**2)
+        cell = merge * jnp.stack(jnp.divmod(token, columns)) + jnp.stack(jnp.divmod(within, merge))
+        exponents = np.arange(0, half_head, 2, dtype=np.float32) / half_head
+        return (cell.T[..., None] * (1 / np.float32(_ROPE_THETA) ** exponents)).reshape(patches, -1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Patching:
+    """An image is scaled to whole tokens, with an area from `min_pixels` to `max_pixels`."""
+
+    patch_size: int
+    frames: int
+    merge: int
+    min_pixels: int
+    max_pixels: int
+    resample: int
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if self.max_pixels < self.token_side**2:
+            raise DeperError(
+                f"max_pixels is {self.max_pixels}; Qwen2-VL needs at least {self.token_side**2}."
+            )
+
+    @property
+    def token_side(self) -> int:
+        return self.patch_size * self.merge
+
+    def __call__(self, image: Image.Image) -> Float[np.ndarray, "patches values"]:
+        """Patches run token by token, and each holds (channel, frame, y, x)."""
+        rows, columns = self.grid(*image.size)
+        image = image.resize((columns * self.token_side, rows * self.token_side), self.resample)
+        side = self.merge, self.patch_size
+        pixels = normalise(image, self.mean, self.deviation).reshape(rows, *side, columns, *side, 3)
+        patches = pixels.transpose(0, 3, 1, 4, 6, 2, 5).reshape(-1, 3, 1, self.patch_size**2)
+        return patches.repeat(self.frames, axis=2).reshape(len(patches), -1)
+
+    def grid(self, width: int, height: int) -> tuple[int, int]:
+        """Rows and columns of tokens."""
+        side = self.token_side
+        rows, columns = round(height / side), round(width / side)
+        if rows * columns * side**2 > self.max_pixels:
+            shrink = math.sqrt(height * width / self.max_pixels)
+            rows, columns = (math.floor(edge / shrink / side) for edge in (height, width))
+        elif rows * columns * side**2 < self.min_pixels:
+            grow = math.sqrt(self.min_pixels / (height * width))
+            rows, columns = (math.ceil(edge * grow / side) for edge in (height, width))
+        # Rounding a sliver up to one token can break the budget. Its long side gives way.
+        short = max(1, min(rows, columns, math.isqrt(self.max_pixels // side**2)))
+        long = min(max(rows, columns), self.max_pixels // side**2 // short)
+        return (short, long) if rows <= columns else (long, short)
+
+
+@dataclasses.dataclass(frozen=True)
+class Qwen2VLVision:
+    tower: Tower
+    patching: Patching
+    image_id: int
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dataclasses.asdict(self.patching)
+
+    def __call__(self, image: Image.Image) -> ImageTokens:
+        grid = np.array(self.patching.grid(*image.size))
+        tokens = int(grid.prod())
+        patches = self.patching(image).astype(self.tower.patches.dtype)
+        padding = (bucket(tokens) - tokens) * self.patching.merge**2
+        features = self.tower(np.pad(patches, [(0, padding), (0, 0)]), grid)
+        return ImageTokens(np.asarray(features)[:tokens], grid)
+
+    def layout(
+        self, image: ImageTokens, tokenize: Callable[[str], list[int]]
+    ) -> tuple[list[int], np.ndarray]:
+        """M-RoPE: the token in row r and column c stands at (0, r, c)."""
+        return [self.image_id] * len(image.features), np.indices((1, *image.grid)).reshape(3, -1).T
+
+
+def load(
+    pretrained: Pretrained, dtype: np.dtype, max_pixels: int | None
+) -> tuple[Qwen2VLVision, Decoder]:
+    """The lower of the folder's limit and `max_pixels`, or else `DEFAULT_MAX_PIXELS`, holds."""
+    config, vision = pretrained.config, pretrained.config.vision_config
+    if config.text_config.use_sliding_window:
+        raise DeperError(f"{pretrained.source} uses a sliding window, which is not implemented.")
+    tower_config = TowerConfig(
+        width=vision.embed_dim,
+        mlp_width=int(vision.embed_dim * vision.mlp_ratio),
+        out_width=vision.hidden_size,
+        layers=vision.depth,
+        heads=vision.num_heads,
+        patch_size=vision.patch_size,
+        frames=vision.temporal_patch_size,
+        merge=vision.spatial_merge_size,
+        activation=vision.hidden_act,
+    )
+    patching = _patching(pretrained.preprocessing, tower_config, max_pixels)
+    visual = find_scope(pretrained, "model.visual", "visual")
+    tower, decoder = load_with_tower(
+        DecoderConfig.of(config, qkv_bias=True),
+        find_scope(pretrained, "model.language_model", "model"),
+        functools.partial(Tower, tower_config),
+        {ours: f"{visual}.{theirs}" for ours, theirs in _NAMES.items()},
+        pretrained,
+        dtype,
+    )
+    return Qwen2VLVision(tower, patching, config.image_token_id), decoder
+
+
+def _patching(settings: dict[str, Any], tower: TowerConfig, max_pixels: int | None) -> Patching:
+    # Newer files keep the two areas under `size`, by the names of edges.
+    size = settings.get("size") or {}
+    least = settings.get("min_pixels") or size.get("shortest_edge", 4 * 28**2)
+    most = settings.get("max_pixels") or size.get("longest_edge", 1280 * 28**2)
+    most = min(most, DEFAULT_MAX_PIXELS if max_pixels is None else max_pixels)
+    return Patching(
+        patch_size=tower.patch_size,
+        frames=tower.frames,
+        merge=tower.merge,
+        min_pixels=min(least, most),
+        max_pixels=most,
+        resample=settings.get("resample", Image.Resampling.BICUBIC),
+        mean=tuple(settings.get("image_mean", _CLIP_MEAN)),
+        deviation=tuple(settings.get("image_std", _CLIP_DEVIATION)),
+    )
