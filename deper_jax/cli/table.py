@@ -1,6 +1,7 @@
 """Put evaluated runs side by side, with mean and spread over seeds."""
 
 import argparse
+import io
 import sys
 
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--published-on",
         metavar="DATA",
-        help="add its rows for flickr30k-ln, flickr30k-ln-ablations, coco-ln, kollenda or he",
+        help="or for flickr30k-ln-ablations, coco-ln, kollenda, he or yfcc",
     )
 
 
@@ -39,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
     from deper_jax.workflows.table import table
 
     result = table(args.runs, scores=args.scores, group=args.group, published_on=args.published_on)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A locale's own may lack ± or a run's name.
     print(FORMATS[args.format](result), end="")
     if args.format == "csv":
         for note in result.notes:

@@ -66,6 +66,10 @@ _LINES = {
     "he": ("the data of He et al.", [
         _line("DEPER", "seen", "supplement Table 2", _ENCODER, 0.698, 0.352),
     ]),
+    "yfcc": ("YFCC100M", [
+        _line("DEPER", "test", "supplement Table 1", ("bleu1", *_FULL[:4]),
+              0.134, 0.019, 0.084, 0.142, 0.211),
+    ]),
 }
 # fmt: on
 

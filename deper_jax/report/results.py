@@ -11,7 +11,7 @@ from deper_jax.errors import DeperError
 from deper_jax.report import fields, glossary
 
 # These change where and how fast a run goes, but not what it measures.
-_CIRCUMSTANCES = ("seed", "data.path", "mesh", "logging", "cache")
+_CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Result:
             raise _damaged(path, "it must hold `settings` and an object for each group")
         return cls(
             folder,
-            name=fields.as_text(config.get("name") or folder.resolve().name),
+            name=_name(folder, config),
             seed=config.get("seed"),
             recipe={
                 name: value
@@ -53,10 +53,17 @@ class Result:
             settings=fields.flatten(metrics["settings"]),
             groups={
                 name: _scores(path, name, group)
-                for name, group in groups.items()
+                for name, group in sorted(groups.items())
                 if not glossary.is_empty(group)
             },
         )
+
+
+def _name(folder: Path, config: dict[str, Any]) -> str:
+    """A baseline shares its config's name with DEPER, and must not pass for it."""
+    name = fields.as_text(config.get("name") or folder.resolve().name)
+    method = fields.as_text(config.get("method") or "deper")
+    return name if method == "deper" or method in name else f"{name}, {method}"
 
 
 def _require_evaluated(folder: Path) -> None:

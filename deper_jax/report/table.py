@@ -94,12 +94,17 @@ def _figures(runs: Sequence[Mapping[str, float | None]]) -> tuple[dict[str, Figu
 
 
 def _names(experiments: Sequence[Sequence[Result]]) -> Iterator[str]:
-    """The config's name, with what tells it from its namesakes."""
+    """The config's name, with the fields in which it departs from most of its namesakes."""
     firsts = [runs[0] for runs in experiments]
     for first in firsts:
-        namesakes = [other for other in firsts if other.name == first.name]
-        differences = fields.differing([other.recipe for other in namesakes])
-        twins = sum(other.recipe == first.recipe for other in namesakes) > 1
+        namesakes = [other.recipe for other in firsts if other.name == first.name]
+        differences = [
+            name
+            for name in fields.differing(namesakes)
+            if 2 * sum(other.get(name, ...) == first.recipe.get(name, ...) for other in namesakes)
+            <= len(namesakes)
+        ]
+        twins = namesakes.count(first.recipe) > 1
         details = []
         if 0 < len(differences) <= _MOST_FIELDS:
             details.append(_assignments(first.recipe, differences))

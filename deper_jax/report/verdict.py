@@ -12,7 +12,7 @@ _ROUNDING = 1e-9
 _CLAIMS = {
     "cls": "of generated descriptions are closest to the right person's",
     "own_wins": "of the time, a person's persona fits their words better than another's does",
-    "swap_drop": "of the scores is lost with someone else's persona",
+    "swap_drop": "is the fall in score with someone else's persona",
 }
 _AGAINST_CHANCE = {
     "above": "Above chance",
@@ -21,8 +21,8 @@ _AGAINST_CHANCE = {
     "untested": "No interval",
 }
 _AGAINST_AVERAGE = {
-    "above": "Above the average persona",
-    "below": "Below the average persona",
+    "above": "Above average",
+    "below": "Below average",
     "unclear": "Could be a tie",
     "untested": "No interval",
 }
@@ -68,7 +68,7 @@ def verdict(group: Mapping[str, Any], method: str | None) -> Verdict:
     if comparison and comparison.outcome == "below":
         headline = "It tells people apart, but an average persona matches their text better."
         return Verdict("mixed", headline, findings, caveat)
-    headline = "Probably, on a small test set." if caveat else "Yes, it worked."
+    headline = "Probably, on a small sample." if caveat else "Yes, it worked."
     return Verdict("good", headline, findings, caveat)
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -99,7 +100,7 @@ def test_csv_holds_unrounded_numbers(save, records):
 
 def test_where_and_how_fast_a_run_went_does_not_part_seeds(save, records):
     elsewhere = {"data": {"path": "/moved"}, "mesh": {"data": 8}, "logging": {"every": 1}}
-    [row] = records(save("a"), save("b", seed=1, cache={"bytes": 0}, **elsewhere))
+    [row] = records(save("a"), save("b", seed=1, start_from="c", cache={"bytes": 0}, **elsewhere))
     assert row["seeds"] == "2"
 
 
@@ -110,6 +111,14 @@ def test_namesakes_are_named_by_their_difference(save, records):
         "small (stages.0.steps=10, cached_layers=1)",
         "small (stages.0.steps=20, no cached_layers)",
     ]
+
+
+def test_baselines_and_ablations_are_named(save, records):
+    whole = dict.fromkeys("wxyz", True)
+    runs = [save("whole", method="deper", model=whole), save("zero", method="zero_shot")]
+    runs += [save(part, method="deper", model=whole | {part: False}) for part in whole]
+    ablations = [f"small (model.{part}=false)" for part in whole]
+    assert [row["run"] for row in records(*runs)] == ["small", "small, zero_shot", *ablations]
 
 
 def test_namesakes_that_differ_widely_are_named_by_folder(save, records):
@@ -266,6 +275,12 @@ def test_a_run_without_test_trials(save, table, refusal, tmp_path):
 )
 def test_mistyped_names(save, refusal, option, nearest):
     assert f"Did you mean '{nearest}'?" in refusal(save("a"), option)
+
+
+def test_output_is_utf8_in_any_locale(save):
+    command = [sys.executable, "-m", "deper_jax", "table", save("a", name="Zoë")]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Zoë" in output.decode()
 
 
 def test_nothing_heavy_is_imported(save):
