@@ -6,14 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from deper_jax.metrics import bleu
-from deper_jax.metrics.rows import Pair, Row
+from deper_jax.metrics.rows import Pair, Row, references_are_shared
 from deper_jax.metrics.tally import Tally
 
 
 def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Tally:
-    """`pairs` are the rows' tokenized texts. Rows that repeat a trial count once."""
+    """`pairs` are the rows' tokenized texts. References that several rows repeat count once."""
+    shared = references_are_shared(rows)
+    distinct = {row.image if shared else row.trial: index for index, row in enumerate(rows)}
     by_image: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for index in {row.trial: index for index, row in enumerate(rows)}.values():
+    for index in distinct.values():
         by_image[rows[index].image] += [(index, text) for text in pairs[index][1]]
 
     statistics = np.zeros((len(rows), bleu.WIDTH))

@@ -10,6 +10,7 @@ from deper_jax.metrics.records import Record, read_records
 from deper_jax.metrics.rows import Id, Row, list_ids
 
 _VALUES = ("nll", "own_wins")
+_PREDICTIONS = ("prediction", "caption", "description")
 _INLINE_REFERENCES = ("references", "reference")
 _FILED_REFERENCES = (*_INLINE_REFERENCES, "description", "caption")
 
@@ -101,7 +102,7 @@ def _own_references(record: Record) -> list[str]:
 
 
 def _row(record: Record, references: Sequence[str]) -> Row:
-    predictions = record.texts("prediction" if "prediction" in record.fields else "caption")
+    predictions = record.texts(*[key for key in _PREDICTIONS if key in record.fields][:1])
     if predictions is None:
         raise record.error('there is no prediction. Write "" for an empty one.')
     if len(predictions) > 1:

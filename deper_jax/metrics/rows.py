@@ -1,7 +1,7 @@
 """What is scored."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 # A prediction and the references that it is scored against.
 Pair = tuple[str, tuple[str, ...]]
@@ -33,6 +33,11 @@ class Row:
     def trial(self) -> tuple[str, str, tuple[str, ...]]:
         """What two systems' rows must share to be paired."""
         return self.image, self.subject or "", tuple(sorted(self.references))
+
+
+def references_are_shared(rows: Sequence[Row]) -> bool:
+    """Whether references belong to images, as COCO's do, and not to each image's subjects."""
+    return len({row.image for row in rows}) == len({(row.image, row.trial[2]) for row in rows})
 
 
 def list_ids(ids: Collection[Id], most: int = 10) -> str:

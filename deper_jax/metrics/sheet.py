@@ -10,7 +10,7 @@ from deper_jax.metrics import bleu, classification, consistency, oss, rouge
 from deper_jax.metrics.cider import Cider
 from deper_jax.metrics.java import JavaError
 from deper_jax.metrics.resampling import Scenes
-from deper_jax.metrics.rows import Pair, Row
+from deper_jax.metrics.rows import Pair, Row, references_are_shared
 from deper_jax.metrics.tally import Tally
 from deper_jax.metrics.tokens import one_line
 from deper_jax.metrics.toolkit import Toolkit
@@ -101,8 +101,8 @@ class Sheet:
 
     def _cls(self) -> dict[str, Tally]:
         crossed = sum(len(contest) ** 2 for contest in classification.contests(self.rows))
-        if not crossed:
-            reason = "CLS needs an image with predictions for two or more subjects."
+        if not crossed or references_are_shared(self.rows):
+            reason = "CLS needs an image with two or more subjects, each with their own reference."
             self.reasons |= {"cls": reason, "cls_chance": reason}
             return {}
         if crossed >= _PAIRS_WORTH_A_NOTE:

@@ -34,6 +34,7 @@ def read(tmp_path):
         ['image;prediction;references\n1;A dog.;"[""A pup."", ""A hound.""]"\n'],
         ["image,prediction,references\n1,A dog.,\"['A pup.', 'A hound.']\"\n"],
         ['{"1": ["A dog."]}', '{"1": ["A pup.", "A hound."]}'],
+        ['{"image": "1", "description": "A dog."}', '{"1": ["A pup.", "A hound."]}'],
         [RESULTS, "subject,image,description\np,1,A pup.\nq,1,A hound.\nr,1,\n"],
         [
             RESULTS,

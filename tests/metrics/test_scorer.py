@@ -125,6 +125,33 @@ def test_human_consistency_by_hand(scorer):
     assert scorer.score(rows)["human_consistency"] == pytest.approx(expected)
 
 
+def test_references_that_subjects_share_count_once_and_give_no_cls(scorer):
+    rows = [dataclasses.replace(row, references=DESCRIPTIONS[row.image]) for row in study()]
+    result = scorer.score(rows)
+    assert result["human_consistency"] == pytest.approx(scorer.score(study())["human_consistency"])
+    assert result["cls"] is None
+    assert "their own reference" in result["reasons"]["cls"]
+
+
+@settings(max_examples=8)
+@given(
+    st.lists(
+        st.permutations(["dog", "sofa", "couch", "on"]).map(" ".join),
+        min_size=2,
+        max_size=9,
+        unique=True,
+    )
+)
+def test_identity(scorer, texts):
+    rows = [
+        Row(image=f"i{n // 3}", subject=f"s{n % 3}", prediction=text, references=(text,))
+        for n, text in enumerate(texts)
+    ]
+    result = scorer.score(rows)
+    for key in ("bleu4", "meteor", "rouge_l", "oss", "cls"):
+        assert result[key] == pytest.approx(1)
+
+
 sentences = st.lists(
     st.sampled_from(["a", "The", "dog", "dogs", "sofa", "couch", "sits", "on", "B.", ",", "|||"]),
     max_size=8,
