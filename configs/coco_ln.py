@@ -1,8 +1,7 @@
 """The paper's run on COCO Localized Narratives: mouse traces of 108 subjects."""
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
+from ml_collections import ConfigDict
 
 # As the authors number them. That these equal the corpus's `annotator_id` is not confirmed.
 _UNSEEN = (0, 15, 19, 20, 30, 32, 33, 37, 39, 48, 55, 57, 67, 75, 79, 82, 89, 91, 92)

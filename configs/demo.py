@@ -1,8 +1,7 @@
 """What `deper demo` trains on its simulated viewers."""
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import deper_cpu
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -1,9 +1,8 @@
 """DEPER for a lab's study of short descriptions, on a laptop."""
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
 from deper_jax.configs.options import shrink
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

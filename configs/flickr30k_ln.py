@@ -1,8 +1,7 @@
 """The paper's run on Flickr30k Localized Narratives: mouse traces of 37 subjects."""
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
+from ml_collections import ConfigDict
 
 # As the authors number them. That these equal the corpus's `annotator_id` is not confirmed.
 _UNSEEN = (*range(9), 32)

@@ -1,8 +1,7 @@
 """The paper's run on He et al.: the gaze of 5 subjects, none of them unseen."""
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

@@ -3,9 +3,8 @@
 Which of them the authors held out is not published, so the seed draws a fifth.
 """
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

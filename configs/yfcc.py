@@ -3,9 +3,8 @@
 The study's split column carries CSMN's division into training and test users.
 """
 
-from ml_collections import ConfigDict
-
 from deper_jax.configs import base
+from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:

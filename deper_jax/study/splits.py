@@ -85,7 +85,9 @@ def _has_split(study: Study) -> bool:
 
 def _as_support(trials: Iterable[Trial], subjects: Collection[str]) -> tuple[Trial, ...]:
     return tuple(
-        dataclasses.replace(t, split="support") if t.split == "train" and t.subject in subjects else t
+        dataclasses.replace(t, split="support")
+        if t.split == "train" and t.subject in subjects
+        else t
         for t in trials
     )
 

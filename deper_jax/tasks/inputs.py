@@ -86,5 +86,7 @@ class Inputs:
             limit = getattr(getattr(self.config, section), name)
             cuts[field] = sum(lengths[field](trial) > limit for trial in trials)
             if cuts[field]:
-                log.warning("%d of %d trials are cut at %s=%d.", cuts[field], len(trials), field, limit)
+                log.warning(
+                    "%d of %d trials are cut at %s=%d.", cuts[field], len(trials), field, limit
+                )
         return dict(cuts)

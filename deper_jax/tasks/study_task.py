@@ -61,7 +61,9 @@ class StudyTask(abc.ABC):
 
     def _plan(self, rows: Sequence[int]) -> Plan:
         images, settings = [self.trials[row].name for row in rows], self.settings
-        return Plan(rows, images, batch=settings.batch, per_image=settings.per_image, seed=self._seed)
+        return Plan(
+            rows, images, batch=settings.batch, per_image=settings.per_image, seed=self._seed
+        )
 
 
 def grouped(rows: Rows, trials: Sequence[Trial]) -> list[list[Trial]]:

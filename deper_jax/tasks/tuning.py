@@ -53,7 +53,9 @@ def tune(
             best, best_step, lowest = np.asarray(z), step, loss
         elif step - best_step >= settings.patience:
             break
-    log.info("Tuning for %s keeps step %d; held-out loss %.3f.", held_out.subject, best_step, lowest)
+    log.info(
+        "Tuning for %s keeps step %d; held-out loss %.3f.", held_out.subject, best_step, lowest
+    )
     return best
 
 

@@ -35,5 +35,7 @@ class Mesh:
             return jax.device_put(batch, self._split)
         if rows not in self._undivided:
             self._undivided.add(rows)
-            log.warning("A batch of %d does not divide over %d devices: replicated.", rows, self.size)
+            log.warning(
+                "A batch of %d does not divide over %d devices: replicated.", rows, self.size
+            )
         return self.replicate(batch)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 from jaxtyping import Array, Bool, Float
@@ -26,6 +27,11 @@ _BETA = 1 / 9
 class Reconstruction(NamedTuple):
     boxes: Float[Array, "batch steps 4"]
     validity: Float[Array, "batch steps"]  # Logits.
+
+    def paths(self) -> list[Float[np.ndarray, "_ 4"]]:
+        """Each trial's boxes before the first invalid step. The first box always counts."""
+        lengths = 1 + np.cumprod(np.asarray(self.validity)[:, 1:] > 0, axis=1).sum(axis=1)
+        return [boxes[:n] for boxes, n in zip(np.asarray(self.boxes), lengths, strict=True)]
 
 
 class FiLM(nnx.Module):
@@ -81,7 +87,9 @@ class TrajectoryDecoder(nnx.Module):
 
 
 def trajectory_loss(
-    predicted: Reconstruction, boxes: Float[Array, "batch steps 4"], mask: Bool[Array, "batch steps"]
+    predicted: Reconstruction,
+    boxes: Float[Array, "batch steps 4"],
+    mask: Bool[Array, "batch steps"],
 ) -> Float[Array, ""]:
     """L_traj. A trial without attention is no evidence of looking nowhere, and does not count."""
     smooth_l1 = optax.huber_loss(predicted.boxes, boxes, delta=_BETA).sum(-1) / _BETA

@@ -5,6 +5,8 @@ from deper_jax.tasks.methods.deper import DeperMethod
 from deper_jax.tasks.methods.prompt_tuning import PromptTuning
 from deper_jax.tasks.methods.prompting import FewShot, ZeroShot
 
+__all__ = ["METHODS", "DeperMethod", "Method"]
+
 METHODS: dict[str, type[Method]] = {
     "deper": DeperMethod,
     "zero_shot": ZeroShot,

@@ -1,0 +1,31 @@
+"""How well a reconstructed trajectory follows the real one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deper_jax.metrics.tally import Tally
+
+
+def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> Tally:
+    """The share of predicted boxes that overlap the true box of the same or an adjacent step.
+
+    Each trial gives rows of (x0, y0, x1, y1). One without true boxes does not count.
+    """
+    counts = [
+        (_hits(real, boxes), len(boxes)) if len(real) else (0, 0)
+        for real, boxes in zip(true, predicted, strict=True)
+    ]
+    return Tally(np.array(counts, float), _share)
+
+
+def _hits(true: np.ndarray, predicted: np.ndarray) -> int:
+    a, b = predicted[:, None], true[None]
+    overlap = ((a[..., :2] < b[..., 2:4]) & (b[..., :2] < a[..., 2:4])).all(-1)
+    adjacent = np.abs(np.arange(len(predicted))[:, None] - np.arange(len(true))) <= 1
+    return int((overlap & adjacent).any(-1).sum())
+
+
+def _share(counts: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return counts[..., 0] / counts[..., 1]

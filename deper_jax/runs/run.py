@@ -1,0 +1,151 @@
+"""A run's folder: what it was trained on and with, and what came of it."""
+
+import contextlib
+import dataclasses
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import filelock
+import numpy as np
+
+from deper_jax.errors import DeperError
+from deper_jax.files import write_json
+from deper_jax.models.hub import Pretrained
+from deper_jax.runs.fields import differences
+from deper_jax.runs.splits import SavedSplit
+from deper_jax.runs.tensors import FORMAT, check_format, read_tensors, write_tensors
+from deper_jax.runs.weights import Weights
+from deper_jax.study.study import Study
+from deper_jax.study.trial import Trial
+
+_AVERAGE = "average_persona"
+_OURS = ("config.json", "model.safetensors", "metrics.json", "log.jsonl", "stages")
+
+
+class Trained(NamedTuple):
+    """`model_id` is stored, so that no later release can change it and disown personas."""
+
+    weights: Weights
+    average_persona: np.ndarray
+    model_id: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """`record` holds `subjects`, `cuts`, the `models`' sources, and `digests` of all inputs."""
+
+    folder: Path
+    config: Mapping[str, Any]
+    record: Mapping[str, Any]
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        folder = local_folder(path)
+        if not (folder / "run.json").is_file():
+            raise DeperError(f"{path} is not a run. Give the --workdir of a `deper train`.")
+        record = _read_json(folder / "run.json")
+        check_format(folder / "run.json", record.get("format"))
+        if missing := {"subjects", "models", "digests"} - record.keys():
+            raise DeperError(f"{folder / 'run.json'} is damaged: it lacks {min(missing)}.")
+        return cls(folder, _read_json(folder / "config.json"), record)
+
+    @classmethod
+    def earlier(cls, folder: Path, config: Mapping[str, Any]) -> Self | None:
+        """The run that `config` would resume in `folder`. Anything else there is refused."""
+        if not (folder / "run.json").exists():
+            if taken := [name for name in _OURS if (folder / name).exists()]:
+                raise DeperError(f"{folder} is no run, but holds {taken[0]}. Take another workdir.")
+            return None
+        if not (folder / "config.json").exists():  # Killed between writing the two.
+            return None
+        run = cls.open(folder)
+        run.refuse(differences(run.config, config))
+        return run
+
+    def refuse(self, differing: Sequence[str]) -> None:
+        if differing:
+            raise DeperError(
+                f"{self.folder} holds another run: {'; '.join(differing)}. "
+                "Take another workdir, or go back to that run's config and data."
+            )
+
+    def save(self, split: SavedSplit) -> None:
+        write_json(self.folder / "run.json", {"format": FORMAT, **self.record})
+        write_json(self.folder / "split.json", split.subjects)
+        write_json(self.folder / "config.json", self.config)
+
+    def split(self) -> SavedSplit:
+        return SavedSplit(_read_json(self.folder / "split.json"))
+
+    def split_of(self, study: Study) -> list[Trial]:
+        """The trials of the run's own study, split as they were in training."""
+        trials = self.split().apply(study.trials)
+        if trials is None or study.digest != self.record["digests"]["study"]:
+            raise DeperError(
+                f"{study.path} is not the study that {self.folder} was trained on, or has changed. "
+                "To score it with everyone as unseen, pass it as --data."
+            )
+        return trials
+
+    def find_model(self, part: str, name: str) -> str:
+        """Where the run's `backbone` or `encoder` is: at `name`, or else where it was."""
+        faults, source = [], self.record["models"][part]
+        # A hub name may have moved on since, so the run's own revision of it is tried first.
+        names = [source, name] if source.startswith(f"{name}@") else [name, source]
+        for candidate in dict.fromkeys(names):
+            try:
+                pretrained = Pretrained.find(candidate)
+                if pretrained.fingerprint == self.record["digests"][part]:
+                    return pretrained.source
+                faults.append(f"{candidate} has other weights.")
+            except DeperError as error:
+                faults.append(str(error))
+        raise DeperError(
+            f"The {part} that {self.folder} was trained with is not found. {' '.join(faults)} "
+            f"If it has moved, set {part}.name in the run's config.json."
+        )
+
+    def save_trained(self, trained: Trained) -> None:
+        arrays = {**trained.weights, _AVERAGE: trained.average_persona}
+        write_tensors(self.folder / "model.safetensors", "model", arrays, id=trained.model_id)
+
+    def trained(self) -> Trained:
+        path = self.folder / "model.safetensors"
+        if not path.exists():
+            raise DeperError(f"{self.folder} has not finished training. Run `deper train` again.")
+        weights, note = read_tensors(path, "model")
+        average = weights.pop(_AVERAGE)
+        return Trained(weights, average, note["id"])
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes out of `folder`. The system lets go if this one is killed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise DeperError(
+            f"Another process is training in {folder}. Wait for it, or take another workdir."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def local_folder(path: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(path):
+        raise DeperError(f"{path} is not a local folder. Mount it, or copy it here.")
+    return Path(path).expanduser().absolute()
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise DeperError(f"{path} is missing or damaged ({error}). Restore it.") from error

@@ -1,0 +1,111 @@
+"""Finds a config by name or file, and applies overrides to it."""
+
+import ast
+import copy
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from deper_jax import configs
+from deper_jax.configs import base
+from deper_jax.configs.options import apply_options
+from deper_jax.errors import DeperError, unknown
+from deper_jax.runs.fields import flatten
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", tuple: "a list"}
+
+
+def load_config(
+    config: str | os.PathLike[str] | ConfigDict, overrides: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """A new config, whose fields may be changed but not added to.
+
+    Args:
+        config: A config, the name of one that ships, a Python file with `get_config`, or a run's
+            config.json. A name or file may be followed by options, as in `he:local,method=lora`.
+        overrides: Values by dotted field name, such as `{"data.path": "lab"}`.
+    """
+    found = copy.deepcopy(config) if isinstance(config, ConfigDict) else _find(os.fspath(config))
+    for field, value in (overrides or {}).items():
+        _set(found, field, value)
+    return found.lock()
+
+
+def config_of(fields: Mapping[str, Any]) -> ConfigDict:
+    """A stored config. Fields that it lacks have their default."""
+    return load_config(base.get_config(), flatten(fields))
+
+
+def _find(spec: str) -> ConfigDict:
+    name, colon, options = spec.rpartition(":")
+    if not colon or Path(spec).is_file() or spec.endswith((".py", ".json")):
+        name, options = spec, ""
+    path = Path(name).expanduser()
+    shipped = {module.name for module in pkgutil.iter_modules(configs.__path__)} - {"options"}
+    if name in shipped:
+        config = importlib.import_module(f"{configs.__name__}.{name}").get_config()
+    elif path.suffix not in (".py", ".json"):
+        raise unknown("config", name, shipped)
+    elif not path.is_file():
+        raise DeperError(f"There is no config file at {path}.")
+    elif path.suffix == ".py":
+        return _from_python(path, options)
+    else:
+        try:
+            config = config_of(dict(json.loads(path.read_bytes())))
+        except (ValueError, TypeError) as error:
+            raise DeperError(f"{path} is not a config in JSON: {error}") from error
+    return apply_options(config, options)
+
+
+def _from_python(path: Path, options: str) -> ConfigDict:
+    """As with ml-collections' flags, a `get_config` that takes an argument gets the options."""
+    try:
+        get_config = runpy.run_path(str(path))["get_config"]
+        takes_options = bool(inspect.signature(get_config).parameters)
+        fields = (get_config(options) if takes_options else get_config()).to_dict()
+    except Exception as error:  # The file is the user's own program.
+        raise DeperError(
+            f"{path} must define get_config(), which returns a ConfigDict. "
+            f"It gave {type(error).__name__}: {error}"
+        ) from error
+    return apply_options(config_of(fields), "" if takes_options else options)
+
+
+def _set(config: ConfigDict, field: str, value: Any) -> None:
+    defaults = flatten(base.get_config().to_dict())
+    if field not in defaults:
+        raise unknown("config field", field, defaults)
+    *path, name = field.split(".")
+    section = config[".".join(path)] if path else config
+    kind = section.get_type(name)
+    given = os.fspath(value) if isinstance(value, os.PathLike) else value
+    value = _parse(given, kind) if isinstance(given, str) and kind is not str else given
+    if kind is tuple and isinstance(value, list | tuple):
+        value = tuple(map(str, value))
+    elif kind is float and type(value) is int:
+        value = float(value)
+    if type(value) is not kind and (value is not None or defaults[field] is not None):
+        raise DeperError(f"{field} takes {_KINDS.get(kind, 'text')}, not {given!r}.")
+    section[name] = value
+
+
+def _parse(text: str, kind: type) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if kind is tuple:  # Ids are text, so 007 must not become a number.
+        items = (item.strip().strip("'\"") for item in text.strip("()[]").split(","))
+        return tuple(filter(None, items))
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text

@@ -1,0 +1,171 @@
+"""Describes a study's held-out trials, scores them, and writes the results."""
+
+import json
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from deper_jax.errors import DeperError, unknown
+from deper_jax.files import digest, write_atomically, write_json
+from deper_jax.metrics.scorer import Scorer
+from deper_jax.report.contents import Contents
+from deper_jax.report.page import write_report
+from deper_jax.runs.run import Run, local_folder
+from deper_jax.study.exclusions import log_exclusions
+from deper_jax.study.splits import as_strangers, enrolment_trials
+from deper_jax.study.study import Study
+from deper_jax.study.trial import Trial
+from deper_jax.tasks.predictions import Prediction, predict
+from deper_jax.training.log import read_log
+from deper_jax.workflows.group import Group, row_of
+from deper_jax.workflows.trained import TrainedModel
+
+log = logging.getLogger(__name__)
+
+_SPLITS = ("test", "val")
+
+
+def evaluate(
+    run: str | os.PathLike[str],
+    data: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    split: str = "test",
+    refine: bool = False,
+) -> dict[str, Any]:
+    """Writes predictions.jsonl, metrics.json and report.html, and returns the metrics.
+
+    Args:
+        run: The folder that `train` wrote.
+        data: Another study, in which everyone counts as unseen.
+        out: Where to write. By default that is the run, or a folder under its `evaluations/`
+            where any other argument is given, so that the run's own results stay.
+        split: "test", or "val" for choosing settings.
+        refine: Refine the unseen subjects' personas on their support trials.
+    """
+    if split not in _SPLITS:
+        raise unknown("split", split, _SPLITS)
+    opened = Run.open(run)
+    study, trials = _own_study(opened) if data is None else _other_study(opened, data)
+    log_exclusions(study.excluded)
+    if not any(trial.split == split for trial in trials):
+        raise DeperError(f"{study.path} has no {split} trials.")
+    marks = [study.path.name] * (data is not None) + ["val"] * (split == "val")
+    name = "-".join(marks + ["refined"] * refine)
+    default = opened.folder / "evaluations" / name if name else opened.folder
+    folder = default if out is None else local_folder(out)
+    if (folder / "run.json").exists() and not folder.samefile(opened.folder):
+        raise DeperError(f"{folder} is another run. Write the results somewhere else.")
+    folder.mkdir(parents=True, exist_ok=True)
+    model = TrainedModel.of(opened)
+    model.method.inputs.count_cuts(trials, model.method.limits)
+    return evaluate_model(model, study, trials, folder, split, refine)
+
+
+def evaluate_model(
+    model: TrainedModel,
+    study: Study,
+    trials: Sequence[Trial],
+    folder: Path,
+    split: str = "test",
+    refine: bool = False,
+) -> dict[str, Any]:
+    method, config = model.method, model.method.config
+    groups = _enrol(model, Study(study.path, trials), split, refine)
+    group_of = {subject: group for group in groups for subject in group.personas}
+    tested = [trial for trial in trials if trial.split == split and trial.subject in group_of]
+    if not tested:
+        log.warning("%s has no %s trials of enrolled subjects to score.", study.path, split)
+    average = model.average if method.stages else None
+    predictions = predict(method, tested, [group.personas for group in groups], average)
+    lines = [_line(predictions[trial], group_of[trial.subject].name) for trial in tested]
+    write_atomically(folder / "predictions.jsonl", "".join(lines))
+    if cut := sum(prediction.reply.truncated for prediction in predictions.values()):
+        limit = config.evaluation.max_tokens
+        log.warning("%d descriptions were cut at evaluation.max_tokens=%d.", cut, limit)
+
+    log.info("Scoring.")
+    with Scorer(language=config.evaluation.language) as scorer:
+        results = {
+            g.name: g.score([predictions[t] for t in tested if t.subject in g.personas], scorer)
+            for g in groups
+        }
+        settings = scorer.settings([row_of(p) for p in predictions.values()]) if tested else {}
+    settings |= {
+        "split": split,
+        "data": study.path.name,
+        "trials": digest(
+            [(group_of[t.subject].name, t.subject, t.name, t.description) for t in tested]
+        )[:16],
+        "max_tokens": config.evaluation.max_tokens,
+        "refined": refine,
+    }
+    metrics = {name: result.metrics for name, result in results.items()} | {"settings": settings}
+    write_json(folder / "metrics.json", metrics)
+    if not folder.samefile(model.run.folder):
+        write_json(folder / "config.json", model.run.config)
+    contents = Contents(
+        title=model.run.folder.name,
+        config=model.run.config,
+        metrics=metrics,
+        log=list(read_log(model.run.folder)),
+        subjects=[subject for result in results.values() for subject in result.subjects],
+        descriptions=[each for result in results.values() for each in result.descriptions],
+    )
+    write_report(folder / "report.html", contents)
+    log.info("The report is %s.", folder / "report.html")
+    return metrics
+
+
+def _own_study(run: Run) -> tuple[Study, Sequence[Trial]]:
+    path = Path(run.config["data"]["path"])
+    if not path.is_dir():
+        raise DeperError(
+            f"The run's study is no longer at {path}. If it has moved, set data.path in "
+            f"{run.folder / 'config.json'}. To score other people, pass --data."
+        )
+    study = Study.load(path)
+    return study, run.split_of(study)
+
+
+def _other_study(run: Run, path: str | os.PathLike[str]) -> tuple[Study, Sequence[Trial]]:
+    study = Study.load(local_folder(path))
+    return study, as_strangers(study, run.config["seed"], run.config["data"]["k_support"])
+
+
+def _enrol(model: TrainedModel, study: Study, split: str, refine: bool) -> list[Group]:
+    """Everyone in each group that has a trial to score."""
+    data = model.method.config.data
+    groups = {"train": Group("seen", model.method), "support": Group("unseen", model.method)}
+    chosen = {
+        s: enrolment_trials(study.trials_of(s), data.k_seen, data.k_support) for s in study.subjects
+    }
+    scored = {t.subject for t in study.trials if t.split == split}
+    wanted = {chosen[subject][0].split for subject in scored if chosen[subject]}
+    for subject, trials in tqdm(chosen.items(), desc="enrolling", delay=2, unit="subject"):
+        if trials and (role := trials[0].split) in wanted:
+            seen, persona = role == "train", model.average
+            if model.method.personal or refine:
+                persona = model.persona(trials, seen=seen, refine=refine and not seen)
+            groups[str(role)].add(subject, trials, persona)
+    return list(groups.values())
+
+
+def _line(prediction: Prediction, group: str) -> str:
+    trial = prediction.trial
+    fields = {
+        "image": trial.name,
+        "subject": trial.subject,
+        "group": group,
+        "prediction": prediction.reply.text,
+        "reference": trial.description,
+        "scene": trial.scene,
+        "nll": prediction.nll,
+        "own_wins": prediction.own_wins,
+        "truncated": prediction.reply.truncated,
+    }
+    return json.dumps(fields) + "\n"
