@@ -34,12 +34,18 @@ class PrefixState(NamedTuple):
         return (self.next_position[:, None, None] + offsets)[..., None]
 
 
-@jax.jit
-def read_prefixes(decoder: Decoder, prefixes: Prefixes) -> PrefixState:
+def run_prefixes(
+    decoder: Decoder, prefixes: Prefixes
+) -> tuple[Float[Array, "images 1 tokens width"], KeyValues]:
     is_image = (prefixes.ids == IMAGE)[..., None]
     x = jnp.where(is_image, prefixes.features, decoder.embedding(prefixes.ids.clip(0)))
     # Padding comes last, so the causal mask already hides it from real tokens.
-    _, cache = decoder(x[:, None], prefixes.positions[:, None], _causal(x.shape[1]))
+    return decoder(x[:, None], prefixes.positions[:, None], _causal(x.shape[1]))
+
+
+@jax.jit
+def read_prefixes(decoder: Decoder, prefixes: Prefixes) -> PrefixState:
+    _, cache = run_prefixes(decoder, prefixes)
     keys, values = (x[:, :, 0].swapaxes(0, 1) for x in cache)
     return PrefixState(keys, values, prefixes.mask, prefixes.positions.max(axis=(1, 2)) + 1)
 

@@ -180,10 +180,13 @@ class Qwen2VLVision:
     def settings(self) -> dict[str, Any]:
         return dataclasses.asdict(self.patching)
 
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        return self.patching(image)
+
     def __call__(self, image: Image.Image) -> ImageTokens:
         grid = np.array(self.patching.grid(*image.size))
         tokens = int(grid.prod())
-        patches = self.patching(image).astype(self.tower.patches.dtype)
+        patches = self.pixels(image).astype(self.tower.patches.dtype)
         padding = (bucket(tokens) - tokens) * self.patching.merge**2
         features = self.tower(np.pad(patches, [(0, padding), (0, 0)]), grid)
         return ImageTokens(np.asarray(features)[:tokens], grid)

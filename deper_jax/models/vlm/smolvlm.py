@@ -68,7 +68,7 @@ class Tiling:
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
 
-    def __call__(self, image: Image.Image) -> tuple[list[np.ndarray], tuple[int, int]]:
+    def __call__(self, image: Image.Image) -> Float[np.ndarray, "tiles y x 3"]:
         resize = functools.partial(Image.Image.resize, resample=self.resample)
         size = self.tile
         rows, columns = self.grid(*image.size)
@@ -80,7 +80,7 @@ class Tiling:
             for row, column in np.ndindex(rows, columns)
         ]
         tiles.append(resize(image, (size, size)))
-        return [normalise(tile, self.mean, self.deviation) for tile in tiles], (rows, columns)
+        return np.stack([normalise(tile, self.mean, self.deviation) for tile in tiles])
 
     def grid(self, width: int, height: int) -> tuple[int, int]:
         """Rows and columns of tiles; none where the image is only read whole."""
@@ -109,10 +109,13 @@ class SmolVLMVision:
     def settings(self) -> dict[str, Any]:
         return dataclasses.asdict(self.tiling)
 
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        return self.tiling(image)
+
     def __call__(self, image: Image.Image) -> ImageTokens:
-        tiles, grid = self.tiling(image)
-        features = [self.tower(tile.astype(self.tower.positions.dtype)) for tile in tiles]
-        return ImageTokens(np.concatenate(features), np.array(grid))
+        tiles = self.pixels(image).astype(self.tower.positions.dtype)
+        features = np.concatenate([self.tower(tile) for tile in tiles])
+        return ImageTokens(features, np.array(self.tiling.grid(*image.size)))
 
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]

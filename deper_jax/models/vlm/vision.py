@@ -22,6 +22,9 @@ class Vision(Protocol):
     def settings(self) -> dict[str, Any]:
         """All of the preprocessing, for the key of cached features."""
 
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        """What the tower reads, in float32."""
+
     def __call__(self, image: Image.Image) -> ImageTokens: ...
 
     def layout(

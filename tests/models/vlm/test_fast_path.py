@@ -19,12 +19,13 @@ def fast(backbone, prompts, replies, soft):
     prefix = fast_path.read_prefixes(backbone.decoder, pad_prefixes(prompts))
     suffixes = pack_suffixes(prompts[0].tail, replies, soft.shape[1])
 
-    def total(soft):
-        losses, counts = fast_path.reply_losses(backbone.decoder, prefix, suffixes, soft)
+    def total(soft, *inputs):
+        losses, counts = fast_path.reply_losses(*inputs, soft)
         return losses.sum(), (losses, counts)
 
-    gradient, (losses, counts) = jax.grad(total, has_aux=True)(soft)
-    return losses, counts, gradient
+    differentiate = jax.jit(jax.grad(total, has_aux=True))
+    gradient, (losses, counts) = differentiate(soft, backbone.decoder, prefix, suffixes)
+    return jax.device_get((losses, counts, gradient))
 
 
 def assert_equals_plain_path(backbone, prompts, texts, tokens):
