@@ -18,6 +18,7 @@ setup(
         "filelock",
         "flax>=0.12.8",
         "huggingface-hub",
+        "importlib-resources",  # TFDS imports it without declaring it.
         "jax>=0.10.2",
         "jaxtyping",
         "jinja2",

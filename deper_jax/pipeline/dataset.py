@@ -1,8 +1,8 @@
 """A study as a TFDS dataset. It holds rows and the names of images, never pixels."""
 
 import contextlib
+import io
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,14 @@ from deper_jax.study.trial import Trial
 
 tfds.core.utils.gcs_utils._is_gcs_disabled = True
 tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+tfds.disable_progress_bar()
 
 _TEXTS = ("subject", "name", "description")
 _TABLES = {"fixations": 4, "boxes": 5}
 
 
 class DeperStudy(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """One split, `all`, in the study's order. How trials are split is up to each run."""
+    """One split, `trials`, in the study's order. How trials are split is up to each run."""
 
     VERSION = tfds.core.Version("1.0.0")
 
@@ -42,7 +43,7 @@ class DeperStudy(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # ty
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        return {"all": self._generate_examples()}
+        return {"trials": self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
         for row, trial in enumerate(self._study.trials):
@@ -77,11 +78,11 @@ class Rows(Sequence[Trial]):
 def _load(study: Study, folder: Path) -> tuple[Any, list[bytes]]:
     builder = DeperStudy(study, folder)
     # TFDS announces its work on standard output, which is for results.
-    with contextlib.redirect_stdout(sys.stderr), tfds.core.utils.tqdm_utils.no_progress():
+    with contextlib.redirect_stdout(io.StringIO()):
         builder.download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
-    files = [str(path) for path in builder.info.splits["all"].filepaths]
+    files = [str(path) for path in builder.info.splits["trials"].filepaths]
     records = [r for part in tf.data.TFRecordDataset(files).batch(4096) for r in part.numpy()]
     if len(records) != len(study.trials):
         raise OSError(f"{folder} holds {len(records)} of {len(study.trials)} trials.")

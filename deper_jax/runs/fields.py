@@ -1,4 +1,4 @@
-"""Which config fields make a run the run that it is."""
+"""Which config fields and which inputs make a run the run that it is."""
 
 import fnmatch
 from collections.abc import Mapping
@@ -11,6 +11,13 @@ _FREE = (
     *("mesh.*", "logging.*", "cache.*", "evaluation.*", "refine.*"),
 )
 _MAY_GROW = ("stages.*.steps", "stages.*.epochs")
+_INPUTS = {
+    "study": "the study's contents differ",
+    "backbone": "the backbone's weights differ",
+    "encoder": "the image encoder's weights differ",
+    "split": "the split differs",
+    "start": "start_from gives other weights",
+}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -22,15 +29,25 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """What keeps the run of config `stored` from going on under `wanted`. Both are JSON."""
+def differences(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any], free: tuple[str, ...] = ()
+) -> list[str]:
+    """What keeps the run of config `stored` from going on under `wanted`. Both are JSON.
+
+    `free` are patterns of further fields that may differ.
+    """
     before, found = flatten(stored), []
     for field, new in flatten(wanted).items():
         old = before.get(field, new)
         grown = _among(field, _MAY_GROW) and (old is None or (new is not None and new > old))
-        if old != new and not grown and not _among(field, _FREE):
+        if old != new and not grown and not _among(field, _FREE + free):
             found.append(f"{field} is {old!r} there and {new!r} here")
     return found
+
+
+def changed_inputs(stored: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
+    """The same for the digests of a run's inputs."""
+    return [_INPUTS[name] for name, value in found.items() if stored.get(name) != value]
 
 
 def _among(field: str, patterns: tuple[str, ...]) -> bool:

@@ -97,7 +97,7 @@ def evaluate_model(
         settings = scorer.settings([row_of(p) for p in predictions.values()]) if tested else {}
     settings |= {
         "split": split,
-        "data": study.path.name,
+        "data": study.digest[:16],
         "trials": digest(
             [(group_of[t.subject].name, t.subject, t.name, t.description) for t in tested]
         )[:16],

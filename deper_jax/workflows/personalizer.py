@@ -86,8 +86,8 @@ class Personalizer:
         voice = persona or own
         if voice.model_id != own.model_id:
             raise DeperError(
-                f"The persona was made by the model {voice.model_name} ({voice.model_id}), and this "
-                f"is {own.model_name} ({own.model_id}). Enrol the person again with this model."
+                f"The persona was made by the model {voice.model_name} ({voice.model_id}), and "
+                f"this is {own.model_name} ({own.model_id}). Enrol the person again with it."
             )
         if voice.embedding.shape != own.embedding.shape:
             raise DeperError("The persona is damaged: its embedding has the wrong shape.")
