@@ -56,8 +56,9 @@ class Backbone:
         kind = pretrained.config.model_type
         if kind not in _FAMILIES:
             raise DeperError(f"{name} is a {kind} model. Backbones: {', '.join(_FAMILIES)}.")
+        chat = Chat(pretrained)  # Its faults show before the long wait for the weights.
         vision, decoder = _FAMILIES[kind](pretrained, resolve_dtype(dtype), max_pixels)
-        return cls(pretrained, Chat(pretrained), vision, decoder, resolve_dtype(dtype))
+        return cls(pretrained, chat, vision, decoder, resolve_dtype(dtype))
 
     @property
     def identity(self) -> list[Any]:

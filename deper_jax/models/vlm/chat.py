@@ -43,6 +43,11 @@ class Chat:
             raise DeperError(f"{pretrained.source} has no chat template. Take an instruct model.")
 
         spec = json.loads(self._full.backend_tokenizer.to_str())
+        if not spec["model"].get("merges", True):  # Made from defaults where its files are absent.
+            raise DeperError(
+                f"{pretrained.source} has no usable tokenizer: "
+                "it needs tokenizer.json, or vocab.json and merges.txt."
+            )
         self._control = {token["content"]: token["id"] for token in spec["added_tokens"]}
         longest_first = sorted(self._control, key=len, reverse=True)
         self._control_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")

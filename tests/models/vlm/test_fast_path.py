@@ -1,5 +1,7 @@
 """The fast path against the plain one, which shares, packs and caches nothing."""
 
+import re
+
 import jax
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from deper_jax.models.vlm.backbone import Backbone
 from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
 from tests.models.vlm.plain_path import plain_loss
 from tests.models.vlm.prompts import personas, soft_prompt
+from tests.pictures import picture
 from tests.tiny_models import SMOLVLM
 
 TEXTS = [["a red circle", "I see a small blue square on the left", ""], ["the top"]]
@@ -48,7 +51,9 @@ def assert_equals_plain_path(backbone, prompts, texts, tokens):
         assert (error < 1e-4 * np.linalg.norm(gradient, axis=-1)).all()
 
 
-@pytest.mark.parametrize("tokens", [1, 3])
+@pytest.mark.parametrize(
+    ("backbone", "tokens"), [("tiny_qwen2vl", 3), ("tiny_smolvlm", 1)], indirect=["backbone"]
+)
 def test_subjects_sharing_images_of_different_sizes(backbone, tokens):
     prompts = [soft_prompt(backbone, size, tokens) for size in [(140, 84), (30, 170)]]
     assert_equals_plain_path(backbone, prompts, TEXTS, tokens)
@@ -86,3 +91,17 @@ def test_bfloat16_stays_bfloat16_and_close(request, folder):
     assert losses.dtype == gradient.dtype == np.float32
     np.testing.assert_allclose(losses, exact, rtol=0.02)
     assert np.linalg.norm(gradient - exact_gradient) < 0.15 * np.linalg.norm(exact_gradient)
+
+
+@pytest.mark.parametrize("folder", ["tiny_qwen2vl", "tiny_smolvlm"])
+def test_softmax_and_norms_are_float32_under_bfloat16(request, folder):
+    backbone = Backbone.load(request.getfixturevalue(folder), dtype="bfloat16")
+    pixels = backbone.vision.pixels(picture(56, 56)).astype(backbone.dtype)
+    inputs = (pixels, np.array([2, 2])) if folder == "tiny_qwen2vl" else (pixels[0],)
+    prefixes = pad_prefixes([backbone.prompt([("user", ["a"])])])
+    for program in (
+        jax.make_jaxpr(lambda: backbone.vision.tower(*inputs))(),
+        jax.make_jaxpr(fast_path.read_prefixes)(backbone.decoder, prefixes),
+    ):
+        steps = re.findall(r":(b?f\d+)\[\S*\] = (rsqrt|reduce_sum|reduce_max)\b", str(program))
+        assert set(steps) == {("f32", "rsqrt"), ("f32", "reduce_sum"), ("f32", "reduce_max")}

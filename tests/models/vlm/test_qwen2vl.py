@@ -41,8 +41,11 @@ def with_real_tokenizer(metadata, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def patching(tiny_qwen2vl):
-    return Backbone.load(tiny_qwen2vl).vision.patching
+def patching(tiny_qwen2vl, tmp_path_factory):
+    """Under a folder's limit that is far above our own."""
+    folder = shutil.copytree(tiny_qwen2vl, tmp_path_factory.mktemp("vast"), dirs_exist_ok=True)
+    (folder / "preprocessor_config.json").write_text(json.dumps({"max_pixels": 10**8}))
+    return Backbone.load(folder).vision.patching
 
 
 def mismatches(ours, expected):
@@ -84,7 +87,9 @@ def test_an_untied_head(tmp_path):
 
 
 def test_the_2b_model_asks_for_exactly_the_hubs_tensors(metadata, tmp_path):
-    shutil.copyfile(metadata / "config.json", tmp_path / "config.json")
+    for path in metadata.iterdir():
+        if not path.name.startswith("model."):
+            shutil.copyfile(path, tmp_path / path.name)
     save_file({}, tmp_path / "model.safetensors")
     with pytest.raises(DeperError) as caught:
         Backbone.load(tmp_path)
@@ -108,8 +113,8 @@ def test_sizes_are_the_references_wherever_those_keep_to_the_cap(patching, width
 @pytest.mark.parametrize(
     ("size", "grid"), [((640, 480), (17, 23)), ((70, 98), (4, 2)), ((8000, 6000), (55, 73))]
 )
-def test_halves_round_to_even_and_the_hubs_limit_is_capped(with_real_tokenizer, size, grid):
-    assert Backbone.load(with_real_tokenizer).vision.patching.grid(*size) == grid
+def test_halves_round_to_even_and_the_hubs_limit_is_capped(patching, size, grid):
+    assert patching.grid(*size) == grid
 
 
 def test_a_cap_below_one_token_is_refused(tiny_qwen2vl):
