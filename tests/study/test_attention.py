@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deper_jax.study.attention import trajectory
+from deper_jax.study.attention import trajectory, with_noise
 from deper_jax.study.trial import Trial
 
 
@@ -47,3 +47,15 @@ def test_boxes_cover_every_fixation_and_keep_the_time(points, window):
     assert ((boxes[:, :4] >= 0) & (boxes[:, :4] <= 1)).all()
     for point in trial.fixations[:, :2]:
         assert ((boxes[:, :2] <= point) & (point <= boxes[:, 2:4])).all(axis=1).any()
+
+
+@pytest.mark.parametrize(("field", "columns"), [("fixations", 4), ("boxes", 5)])
+def test_offset_and_cut_drops_a_tenth_and_moves_the_rest(field, columns):
+    rows = np.full((2000, columns), 0.5, "float32")
+    rows[:, -1] = np.arange(2000)
+    trial = Trial(image=Path("a.png"), description="A cat.", **{field: rows})
+    noisy = getattr(with_noise(trial, 0.1, 0.02, np.random.default_rng(0)), field)
+    assert len(noisy) == pytest.approx(1800, abs=40)
+    assert noisy[:, :2].std() == pytest.approx(0.02, rel=0.1)
+    assert (np.diff(noisy[:, -1]) >= 1).all() and (rows[:, :2] == 0.5).all()
+    assert len(getattr(with_noise(trial, 0.9999999, 0, np.random.default_rng(0)), field)) == 1

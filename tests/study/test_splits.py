@@ -109,3 +109,13 @@ def test_strangers_without_a_split(caplog):
 def test_enrolment(names, chosen):
     trials = [trial(0, i, name) for i, name in enumerate(names)]
     assert enrolment_trials(trials, k_seen=2, k_support=1) == [trials[i] for i in chosen]
+
+
+@pytest.mark.parametrize("own_split", [True, False])
+@pytest.mark.parametrize("unseen", [(), ("p1", "p7")])
+def test_named_subjects_and_no_others_are_unseen(own_split, unseen):
+    splits = ["train"] * 8 + ["test"] * 2 if own_split else [None] * 10
+    study = study_of((s, image, split) for s in range(10) for image, split in enumerate(splits))
+    trials = with_splits(study, 0, 5, unseen)
+    assert {t.subject for t in trials if t.split == "support"} == set(unseen)
+    assert {t.subject for t in trials if t.split == "train"} == set(study.subjects) - set(unseen)
