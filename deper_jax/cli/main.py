@@ -1,7 +1,7 @@
 """The entry point. Verbs import their workflow only when run, so that `--help` is instant."""
 
 import argparse
-import importlib.util
+import importlib
 import logging
 import os
 import sys
@@ -19,8 +19,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="COMMAND")
     for name in VERBS:
-        if not importlib.util.find_spec(f"deper_jax.cli.{name}"):
-            continue
         module = importlib.import_module(f"deper_jax.cli.{name}")
         verb = verbs.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

@@ -69,7 +69,7 @@ class Rows(Sequence[Trial]):
 
     def __getitem__(self, row: Any) -> Any:
         example = self._features.deserialize_example_np(self._records[row])
-        fields = {name: example[name].decode() for name in _TEXTS} | {
+        fields: dict[str, Any] = {name: example[name].decode() for name in _TEXTS} | {
             name: np.reshape(example[name], (-1, columns)) for name, columns in _TABLES.items()
         }
         return Trial(image=self._images[fields["name"]], **fields)

@@ -91,11 +91,13 @@ class Run:
         return trials
 
     def find_model(self, part: str, name: str) -> str:
-        """Where the run's `backbone` or `encoder` is: at `name`, or else where it was."""
-        faults, source = [], self.record["models"][part]
-        # A hub name may have moved on since, so the run's own revision of it is tried first.
-        names = [source, name] if source.startswith(f"{name}@") else [name, source]
-        for candidate in dict.fromkeys(names):
+        """Where the run's `backbone` or `encoder` is, which a config calls `name`."""
+        faults, source, candidates = [], self.record["models"][part], [name]
+        if source.startswith(f"{name}@"):  # The hub's model may have moved on since.
+            candidates.insert(0, source)
+        elif name == self.config[part]["name"]:  # A relative path may have been meant elsewhere.
+            candidates.append(source)
+        for candidate in dict.fromkeys(candidates):
             try:
                 pretrained = Pretrained.find(candidate)
                 if pretrained.fingerprint == self.record["digests"][part]:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -71,10 +72,10 @@ def _predict(
     method: Method, cast: Mapping[Trial, Sequence[Persona]], average: Persona | None
 ) -> Iterator[Prediction]:
     extra = [average] if average else []
-    wanted = collections.defaultdict(list)
+    wanted: dict[Path, list[Persona]] = collections.defaultdict(list)
     for trial, personas in cast.items():
         wanted[trial.image] += [*personas, *extra]
-    requests: dict[tuple[object, Persona], Request] = {}
+    requests: dict[tuple[Path, Persona], Request] = {}
     for image, repeated in wanted.items():
         distinct = list(dict.fromkeys(repeated))
         keys = [(image, persona) for persona in distinct]

@@ -81,5 +81,5 @@ def _stacked(*arrays: np.ndarray) -> np.ndarray:
     shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
     stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
     for index, array in enumerate(arrays):
-        stacked[(index, *map(slice, array.shape[1:]))] = array[0]
+        stacked[index : index + 1][tuple(map(slice, array.shape))] = array
     return stacked

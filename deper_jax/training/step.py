@@ -54,9 +54,9 @@ class Steps:
         count = 0
         for batch in self._task.validation():
             out = self._measure(state.weights, state.carry, self._frozen, self._mesh.split(batch))
-            count += int(out.count)
+            count += int(out.examples)
             for name, value in {"loss": out.loss, **out.terms}.items():
-                totals[name] += float(value) * int(out.count)
+                totals[name] += float(value) * int(out.examples)
         return {name: total / count for name, total in totals.items()}
 
     def _outcome(

@@ -25,11 +25,11 @@ class Stage:
 
 
 class Outcome(NamedTuple):
-    """`terms` are logged beside `loss`. All are means over `count` examples."""
+    """`terms` are logged beside `loss`. All are means over so many `examples`."""
 
     loss: Float[Array, ""]
     terms: dict[str, Float[Array, ""]]
-    count: Array
+    examples: Array
     carry: Any
 
 

@@ -14,7 +14,6 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from deper_jax import configs
 from deper_jax.configs import base
 from deper_jax.configs.options import apply_options
 from deper_jax.errors import DeperError, unknown
@@ -50,9 +49,11 @@ def _find(spec: str) -> ConfigDict:
     if not colon or Path(spec).is_file() or spec.endswith((".py", ".json")):
         name, options = spec, ""
     path = Path(name).expanduser()
-    shipped = {module.name for module in pkgutil.iter_modules(configs.__path__)} - {"options"}
+    shipped = {
+        module.name for module in pkgutil.iter_modules([str(Path(base.__file__).parent)])
+    } - {"options"}
     if name in shipped:
-        config = importlib.import_module(f"{configs.__name__}.{name}").get_config()
+        config = importlib.import_module(f"deper_jax.configs.{name}").get_config()
     elif path.suffix not in (".py", ".json"):
         raise unknown("config", name, shipped)
     elif not path.is_file():

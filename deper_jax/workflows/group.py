@@ -45,7 +45,7 @@ class Group:
             empty = {"intervals": {}, "reasons": reasons, "counts": {"rows": 0}}
             return Result(dict.fromkeys(_KEYS) | empty, [], [])
         rows, trials = [row_of(p) for p in predictions], [p.trial for p in predictions]
-        metrics = dict.fromkeys(_KEYS) | scorer.score(rows)
+        metrics: dict[str, Any] = dict.fromkeys(_KEYS) | scorer.score(rows)
         metrics["counts"]["truncated"] = sum(p.reply.truncated for p in predictions)
         self._add_comparisons(metrics, predictions, scorer)
         reading = self._method.read(trials) if isinstance(self._method, DeperMethod) else None

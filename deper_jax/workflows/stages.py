@@ -97,4 +97,4 @@ def _trainer(run: Run, study: Study, config: ConfigDict, mesh: Mesh) -> Trainer:
 def _stage(name: str, settings: ConfigDict, batches_per_epoch: float) -> Stage:
     steps = settings.steps or math.ceil(settings.epochs * batches_per_epoch / settings.accumulate)
     given = {f.name: settings[f.name] for f in dataclasses.fields(Stage) if f.name in settings}
-    return Stage(**given | {"name": name, "steps": steps})
+    return Stage(name=name, **given | {"steps": steps})

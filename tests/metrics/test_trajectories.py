@@ -11,7 +11,9 @@ A, B, C = (np.array([x, 0, x + 0.25, 1]) for x in (0, 0.25, 0.75))
     [([A, B, C], 1), ([B, A, B], 1), ([C, C, A], 1 / 3), ([A, A, A, C, C], 3 / 5), ([C], 0)],
 )
 def test_a_box_may_be_one_step_early_or_late(predicted, share):
-    assert intersection([np.array([A, B, C])], [np.array(predicted)]).total() == pytest.approx(share)
+    assert intersection([np.array([A, B, C])], [np.array(predicted)]).total() == pytest.approx(
+        share
+    )
 
 
 def test_boxes_that_only_touch_miss_and_a_trial_without_attention_does_not_count():

@@ -9,7 +9,9 @@ SIZES = st.integers(1, 8)
 
 
 def plan(images, batch, per_image, seed=0):
-    return Plan(range(100, 100 + len(images)), images, batch=batch, per_image=per_image, seed=[seed])
+    return Plan(
+        range(100, 100 + len(images)), images, batch=batch, per_image=per_image, seed=[seed]
+    )
 
 
 @given(IMAGES, SIZES, SIZES)

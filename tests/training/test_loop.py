@@ -58,7 +58,9 @@ def fit(run, task, **stage):
 
     model = nnx.Linear(3, 1, kernel_init=nnx.initializers.zeros, rngs=nnx.Rngs(0))
     trainer = Trainer(run=run, feed=feed, mesh=Mesh(), seed=0, log_every=1)
-    return trainer.fit(task, model, Stage(**{"name": "s", "steps": 10, "validate_every": 2} | stage))
+    return trainer.fit(
+        task, model, Stage(**{"name": "s", "steps": 10, "validate_every": 2} | stage)
+    )
 
 
 def losses(run):

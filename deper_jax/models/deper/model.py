@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
@@ -22,7 +23,7 @@ class Reading(NamedTuple):
 class Adapter(nnx.Module):
     """Linear and without bias, about a fixed word's embedding, where the backbone is at home."""
 
-    def __init__(self, width: int, word: Float[Array, " word_width"], rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, word: Float[np.ndarray, " word_width"], rngs: nnx.Rngs) -> None:
         self.word = nnx.Variable(jnp.asarray(word, jnp.float32))
         small = nnx.initializers.normal(1e-4)
         self.linear = nnx.Linear(width, len(word), use_bias=False, kernel_init=small, rngs=rngs)
@@ -37,7 +38,7 @@ class Deper(nnx.Module):
         config: DeperConfig,
         *,
         patch_width: int,
-        word: Float[Array, " word_width"],
+        word: Float[np.ndarray, " word_width"],
         subjects: int,
         rngs: nnx.Rngs,
     ) -> None:

@@ -58,7 +58,7 @@ class DeperMethod(Method):
     def read(self, trials: Sequence[Trial]) -> Reading:
         """What DEPER makes of each trial alone, as NumPy arrays."""
         vocabulary = self.backbone.decoder.embedding.embedding[...]
-        padded = [*trials, *trials[:1] * (-len(trials) % _READ_TOGETHER)]
+        padded = [*trials, *[trials[0]] * (-len(trials) % _READ_TOGETHER)]
         parts = []
         for start in range(0, len(padded), _READ_TOGETHER):
             batch = self.inputs.for_encoder(padded[start : start + _READ_TOGETHER])
