@@ -46,7 +46,6 @@ def get_config() -> ConfigDict:
             "encoder_layers": 2,
             "decoder_layers": 4,
             "dropout": 0.1,
-            "word_dropout": 0.0,
             "max_words": 256,
             "max_boxes": 30,
             "subject_tokens": 1,

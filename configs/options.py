@@ -41,14 +41,14 @@ def shrink(config: ConfigDict) -> None:
     """Small open models and short stages, for a laptop. Prompts and splits stay as they are."""
     config.backbone.update(name="HuggingFaceTB/SmolVLM-256M-Instruct", max_pixels=512**2)
     config.encoder.update(name="facebook/dinov2-small", size=224)
-    config.model.update(width=128, ffn_width=128, decoder_layers=2, word_dropout=0.2)
+    config.model.update(width=128, ffn_width=128, decoder_layers=2, dropout=0.0)
     config.model.max_words = min(config.model.max_words, 64)
     config.evaluation.max_tokens = min(config.evaluation.max_tokens, 96)
     config.loss.bank = 512
     stages = config.stages
     for stage in stages.values():
         stage.update(warmup=10, final_rate=0.1, validation_batches=8)
-    stages.encoder.update(steps=600, batch=32, rate=1e-3, validate_every=50)
+    stages.encoder.update(steps=300, batch=32, rate=1e-3, validate_every=25)
     stages.adapter.update(steps=300, batch=12, per_image=12, validate_every=50)
     stages.adapter.update(rate=2e-3, extractor_rate=3e-4)
     stages.tokens.update(steps=300, batch=12, per_image=12, rate=2e-2, validate_every=50)

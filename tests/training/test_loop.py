@@ -94,7 +94,7 @@ def test_an_interrupted_stage_ends_as_one_left_alone(tmp_path):
 
 
 def test_the_weights_that_validate_best_are_kept(tmp_path):
-    kept = fit(tmp_path / "long", Regression(validation_slope=0.3))
+    kept = fit(tmp_path / "long", Regression(validation_slope=0.5))
     scores = {e["val_loss"]: e["step"] for e in read_log(tmp_path / "long") if "val_loss" in e}
     best = scores[min(scores)]
     assert 2 < best < 10

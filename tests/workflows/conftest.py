@@ -7,12 +7,21 @@ import deper_jax
 from deper_jax.runs.compilations import cache_compilations
 from tests.workflows.tiny_runs import save_study, small
 
+_QUICK_COMPILATION = {
+    "jax_disable_most_optimizations": True,
+    "jax_persistent_cache_min_compile_time_secs": 0.1,
+}
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEPER_CACHE", str(tmp_path_factory.mktemp("cache")))
         cache_compilations()
+        # Tiny models take far longer to compile than to run.
+        for flag, value in _QUICK_COMPILATION.items():
+            patch.setenv(flag.upper(), str(value))
+            jax.config.update(flag, value)
         yield
 
 

@@ -100,7 +100,7 @@ def test_another_models_persona_is_refused_naming_both(model, study, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fields", "message"),
+    ("changes", "message"),
     [
         ({"description": " "}, "is blank"),
         ({"subject": "other"}, "one person's"),
@@ -109,9 +109,9 @@ def test_another_models_persona_is_refused_naming_both(model, study, tmp_path):
         ({"image": "absent.png"}, "absent.png"),
     ],
 )
-def test_faulty_trials_are_refused(model, newcomer, fields, message):
+def test_faulty_trials_are_refused(model, newcomer, changes, message):
     with pytest.raises(DeperError, match=message):
-        model.enroll([newcomer[0], dataclasses.replace(newcomer[1], **fields)])
+        model.enroll([newcomer[0], dataclasses.replace(newcomer[1], **changes)])
 
 
 def test_the_plain_backbone_says_what_transformers_says(study, tiny_qwen2vl, capsys):

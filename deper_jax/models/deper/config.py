@@ -11,7 +11,6 @@ class DeperConfig:
     encoder_layers: int = 2
     decoder_layers: int = 4
     dropout: float = 0.1
-    word_dropout: float = 0.0
     max_words: int = 256
     max_boxes: int = 30
     subject_tokens: int = 1

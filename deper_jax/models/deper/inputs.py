@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
 from deper_jax.models.deper.config import DeperConfig
-from deper_jax.models.deper.layers import Dropout, Tokens, sinusoid
+from deper_jax.models.deper.layers import Tokens, sinusoid
 
 
 class Trials(NamedTuple):
@@ -37,13 +37,10 @@ class InputEncoders(nnx.Module):
         self.text = nnx.Linear(word_width, config.width, rngs=rngs)
         self.boxes = nnx.Linear(patch_width, config.width, rngs=rngs) if config.attention else None
 
-    def __call__(
-        self, trials: Trials, vocabulary: Float[Array, "vocabulary word_width"], drop: Dropout
-    ) -> Inputs:
+    def __call__(self, trials: Trials, vocabulary: Float[Array, "vocabulary word_width"]) -> Inputs:
         # Frozen models differ tenfold in scale, and the position encodings would drown small ones.
         patches = jax.nn.standardize(trials.patches.astype(jnp.float32))
         words = jax.nn.standardize(vocabulary[trials.words].astype(jnp.float32), epsilon=1e-8)
-        words *= drop.keep(self.config.word_dropout, trials.words.shape)[..., None]
 
         V = self.image(patches.reshape(len(patches), -1, patches.shape[-1]))
         L = self.text(words) + sinusoid(jnp.arange(words.shape[1]), self.config.width)

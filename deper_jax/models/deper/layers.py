@@ -33,13 +33,11 @@ class Dropout:
         self.rate, self._key, self._draws = rate, key, 0
 
     def __call__(self, x: Array) -> Array:
-        return x * self.keep(self.rate, x.shape) / (1 - self.rate) if self._key is not None else x
-
-    def keep(self, rate: float, shape: tuple[int, ...]) -> Array:
-        if self._key is None or not rate:
-            return jnp.ones(shape, bool)
+        if self._key is None or not self.rate:
+            return x
         self._draws += 1
-        return jax.random.bernoulli(jax.random.fold_in(self._key, self._draws), 1 - rate, shape)
+        key = jax.random.fold_in(self._key, self._draws)
+        return x * jax.random.bernoulli(key, 1 - self.rate, x.shape) / (1 - self.rate)
 
 
 class Attention(nnx.Module):
@@ -64,19 +62,24 @@ class Attention(nnx.Module):
 class FeedForward(nnx.Module):
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.up = nnx.Linear(config.width, config.ffn_width, rngs=rngs)
-        self.down = nnx.Linear(config.ffn_width, config.width, rngs=rngs)
+        self.output = nnx.Linear(config.ffn_width, config.width, rngs=rngs)
 
     def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
-        return self.down(jax.nn.gelu(self.up(x)))
+        return self.output(jax.nn.gelu(self.up(x)))
 
 
 class Residual(nnx.Module):
-    """norm(x + dropout(layer(x, context)))."""
+    """norm(x + dropout(layer(x, context))).
+
+    The layer's output starts small. At the usual scale it buries each word under the image and
+    the other words, and a small study is memorised before they are dug out again.
+    """
 
     def __init__(
         self, layer: type[Attention | FeedForward], config: DeperConfig, rngs: nnx.Rngs
     ) -> None:
         self.layer = layer(config, rngs)
+        self.layer.output.kernel[...] *= 0.02
         self.norm = nnx.LayerNorm(config.width, rngs=rngs)
 
     def __call__(self, x: Array, *context: Tokens, drop: Dropout) -> Array:
@@ -84,10 +87,13 @@ class Residual(nnx.Module):
 
 
 class Readout(nnx.Module):
-    """Learned queries attend to a sequence; a norm and a two-layer network follow."""
+    """Learned queries attend to a sequence; a norm and a two-layer network follow.
+
+    The queries start small, so that this starts as the sequence's mean.
+    """
 
     def __init__(self, queries: int, config: DeperConfig, rngs: nnx.Rngs) -> None:
-        self.queries = learned_tokens(queries, config.width, rngs)
+        self.queries = nnx.Param(0.02 * rngs.params.normal((queries, config.width)))
         self.attention = Attention(config, rngs)
         self.norm = nnx.LayerNorm(config.width, rngs=rngs)
         self.network = FeedForward(config, rngs)
@@ -95,10 +101,6 @@ class Readout(nnx.Module):
     def __call__(self, z: Tokens, drop: Dropout) -> Float[Array, "batch queries width"]:
         queries = jnp.broadcast_to(self.queries[...], (len(z.x), *self.queries.shape))
         return self.network(drop(self.norm(self.attention(queries, z))))
-
-
-def learned_tokens(count: int, width: int, rngs: nnx.Rngs) -> nnx.Param:
-    return nnx.Param(jax.random.normal(rngs.params(), (count, width)))
 
 
 def sinusoid(value: Float[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:

@@ -59,7 +59,7 @@ class Deper(nnx.Module):
     ) -> Reading:
         """`vocabulary` is the backbone's embedding table. A `key` turns dropout on."""
         drop = Dropout(self.config.dropout, key)
-        inputs = self.inputs(trials, vocabulary, drop)
+        inputs = self.inputs(trials, vocabulary)
         Z = self.encoder(inputs, drop)
         z_s = self.extractor(Z, drop)
         reconstruction = None

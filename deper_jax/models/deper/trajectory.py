@@ -17,7 +17,6 @@ from deper_jax.models.deper.layers import (
     Readout,
     Residual,
     Tokens,
-    learned_tokens,
     masked_mean,
 )
 
@@ -68,7 +67,7 @@ class Block(nnx.Module):
 class TrajectoryDecoder(nnx.Module):
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.latent = Readout(1, config, rngs) if config.z_traj else None
-        self.queries = learned_tokens(config.max_boxes, config.width, rngs)
+        self.queries = nnx.Param(rngs.params.normal((config.max_boxes, config.width)))
         self.blocks = nnx.List([Block(config, rngs) for _ in range(config.decoder_layers)])
         self.head = nnx.Linear(config.width, 5, rngs=rngs)
 

@@ -29,9 +29,15 @@ TRIALS = Trials(
 OTHER_BOXES = TRIALS._replace(boxes=1 - TRIALS.boxes[..., [2, 3, 0, 1]])
 
 
-def build(**switches):
+def untrained(**switches):
     config = DeperConfig(**SIZES | switches)
     return Deper(config, patch_width=5, word=VOCABULARY[0], subjects=3, rngs=nnx.Rngs(0))
+
+
+def build(**switches):
+    """With random weights, since those that training starts from mute most paths."""
+    random = np.random.default_rng(1)
+    return jax.tree.map(lambda w: w + random.normal(0, 0.3, w.shape), untrained(**switches))
 
 
 def notices(model, changed):
@@ -57,7 +63,7 @@ def test_a_stream_layer_is_pytorchs_post_norm_decoder_layer():
     for n, part in enumerate(("self_attention", "cross_attention", "ffn"), 1):
         state[f"norm{n}.weight"] = ours[f"{part}.norm.scale"]
         state[f"norm{n}.bias"] = ours[f"{part}.norm.bias"]
-    for n, part in enumerate(("up", "down"), 1):
+    for n, part in enumerate(("up", "output"), 1):
         state[f"linear{n}.weight"] = ours[f"ffn.layer.{part}.kernel"].T
         state[f"linear{n}.bias"] = ours[f"ffn.layer.{part}.bias"]
     gelu = functools.partial(torch.nn.functional.gelu, approximate="tanh")
@@ -115,12 +121,12 @@ def test_a_trial_without_attention_has_finite_gradients_and_no_trajectory_loss()
 
 
 def test_the_trajectory_loss_is_pytorchs_smooth_l1_and_bce():
-    boxes, validity = RANDOM.uniform(size=(2, 4, 4)), RANDOM.normal(size=(2, 4))
+    boxes, validity = RANDOM.uniform(size=(2, 4, 4)), RANDOM.normal(size=(2, 4)).astype("f4")
     mask, f = TRIALS.box_mask, torch.nn.functional
     expected = f.smooth_l1_loss(
         torch.tensor(boxes[mask]), torch.tensor(TRIALS.boxes[mask]), beta=1 / 9, reduction="sum"
     ) / mask.sum() + f.binary_cross_entropy_with_logits(
-        torch.tensor(validity), torch.tensor(mask * 1.0)
+        torch.tensor(validity), torch.tensor(mask).float()
     )
     got = trajectory_loss(Reconstruction(boxes, validity), TRIALS.boxes, mask)
     assert got == pytest.approx(float(expected), rel=1e-5)
@@ -138,7 +144,7 @@ def test_film_by_hand():
 
 
 def test_the_adapter_starts_at_a_real_word():
-    model = build()
+    model = untrained()
     soft = model.adapter(model(TRIALS, VOCABULARY).z_s)
     np.testing.assert_allclose(soft[0, 0], VOCABULARY[0], atol=0.01)
 
@@ -169,7 +175,7 @@ def test_without_reconstruction_there_is_no_decoder():
 def test_only_with_dual_context_does_the_text_read_the_trajectory(on):
     model = build(dual_context=on)
     a, b = (
-        model.encoder(model.inputs(trials, VOCABULARY, Dropout()), Dropout()).x[:, :5]
+        model.encoder(model.inputs(trials, VOCABULARY), Dropout()).x[:, :5]
         for trials in (TRIALS, OTHER_BOXES)
     )
     assert np.allclose(a, b) != on
