@@ -64,7 +64,12 @@ def get_config() -> ConfigDict:
             "tokens": _stage(rate=5e-4),
         },
         "refine": {"steps": 30, "patience": 5, "batch": 4, "rate": 0.03},
-        "evaluation": {"max_tokens": 256, "batch": 16, "language": "en_core_web_sm"},
+        "evaluation": {
+            "max_tokens": 256,
+            "max_trials": placeholder(int),
+            "batch": 16,
+            "language": "en_core_web_sm",
+        },
         "cache": {"disk_gb": 10.0, "prefix_gb": 2.0},
         "logging": {"every": 10},
         "mesh": {"data": -1},

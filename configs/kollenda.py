@@ -1,6 +1,7 @@
 """The paper's run on Kollenda et al.: the gaze of 30 subjects, all on the same images.
 
-Which of them the authors held out is not published, so the seed draws a fifth.
+Which of them the authors held out is not published. Name some in `data.unseen`, give them
+`support` rows, or leave out the split column, and then the seed draws a fifth.
 """
 
 from deper_jax.configs import base

@@ -31,6 +31,7 @@ def apply_options(config: ConfigDict, options: str) -> ConfigDict:
                 raise DeperError(f"The option local takes no value, but got {value!r}.")
             if value.lower() != "false":
                 shrink(config)
+                config.evaluation.max_trials = 500
         else:
             error = unknown("config option", name, ("method", "ablation", "local"))
             raise DeperError(f"{error} To set one field, pass --config.FIELD=VALUE.")
@@ -48,7 +49,7 @@ def shrink(config: ConfigDict) -> None:
     stages = config.stages
     for stage in stages.values():
         stage.update(warmup=10, final_rate=0.1, validation_batches=8)
-    stages.encoder.update(steps=300, batch=32, rate=1e-3, validate_every=25)
+    stages.encoder.update(steps=200, batch=32, rate=1e-3, validate_every=25)
     stages.adapter.update(steps=300, batch=12, per_image=12, validate_every=50)
     stages.adapter.update(rate=2e-3, extractor_rate=3e-4)
     stages.tokens.update(steps=300, batch=12, per_image=12, rate=2e-2, validate_every=50)

@@ -1,6 +1,6 @@
 """The supplement's run on YFCC100M: Flickr users' own short captions, without attention.
 
-The study's split column carries CSMN's division into training and test users.
+Each of CSMN's test users needs `support` rows as well as `test` rows.
 """
 
 from deper_jax.configs import base

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source("--backbone", metavar="NAME|FOLDER", help="a plain Qwen2-VL or SmolVLM; needs --prompt")
     add("--persona", metavar="FILE", help="from `deper enroll` (default: the average manner)")
     add("--prompt", metavar="TEXT", help="what to ask the plain backbone")
+    add("--max-pixels", type=int, metavar="N", help="cap on the plain backbone's image size")
     add("--max-tokens", type=int, metavar="N", help=f"default: the run's, or {_PLAIN_MAX_TOKENS}")
     add("--temperature", type=float, default=0.0, metavar="T", help="sample (default: 0, greedy)")
     add("--seed", type=int, default=0, metavar="N", help="for sampling")
@@ -29,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from deper_jax.study.images import find_images
 
-    if args.backbone is None and args.prompt is not None:
-        raise DeperError("--prompt goes with --backbone. A run keeps the prompt that it learned.")
+    if args.backbone is None and (args.prompt, args.max_pixels) != (None, None):
+        raise DeperError("--prompt and --max-pixels go with --backbone. A run keeps its own.")
     if args.backbone is not None and (args.prompt is None or args.persona):
         raise DeperError("--backbone needs --prompt, and takes no --persona.")
     images, failed = find_images(args.images), 0
@@ -61,6 +62,8 @@ def _results(images: Sequence[Path], args: argparse.Namespace) -> Iterator[Any]:
     check_decoding(limit, args.temperature)
     sampling = args.temperature, args.seed
     if args.backbone is not None:
-        return describe_plainly(images, args.backbone, args.prompt, limit, *sampling)
+        return describe_plainly(
+            images, args.backbone, args.prompt, args.max_pixels, limit, *sampling
+        )
     persona = None if args.persona is None else Persona.load(args.persona)
     return Personalizer.load(args.model)._describe_each(images, persona, args.max_tokens, *sampling)

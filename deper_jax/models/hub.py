@@ -74,7 +74,8 @@ class Pretrained:
             raise DeperError(f"{path} is not valid JSON: {error}") from error
 
     def weight_files(self) -> list[Path]:
-        index = self.read_json("model.safetensors.index.json")
+        whole = (self.folder / "model.safetensors").is_file()  # It wins over a leftover index.
+        index = {} if whole else self.read_json("model.safetensors.index.json")
         names = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
         if missing := [name for name in names if not (self.folder / name).is_file()]:
             raise DeperError(

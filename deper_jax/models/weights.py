@@ -67,6 +67,10 @@ def load_weights(
     return nnx.merge(graph, state)
 
 
+def has_tensor(pretrained: Pretrained, name: str) -> bool:
+    return name in _index(pretrained)
+
+
 def find_scope(pretrained: Pretrained, current: str, older: str) -> str:
     """Which of two names the checkpoint uses for a part that `transformers` has renamed."""
     return current if any(name.startswith(f"{current}.") for name in _index(pretrained)) else older

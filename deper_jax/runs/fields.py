@@ -1,6 +1,7 @@
 """Which config fields and which inputs make a run the run that it is."""
 
 import fnmatch
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ _FREE = (
     *("name", "stop_after", "start_from", "data.path", "backbone.name", "encoder.name"),
     *("mesh.*", "logging.*", "cache.*", "evaluation.*", "refine.*"),
 )
-_MAY_GROW = ("stages.*.steps", "stages.*.epochs")
+LENGTHS = ("stages.*.steps", "stages.*.epochs")
 _INPUTS = {
     "study": "the study's contents differ",
     "backbone": "the backbone's weights differ",
@@ -29,6 +30,15 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """Undoes `flatten`."""
+    tree: dict[str, Any] = {}
+    for field, value in flat.items():
+        *path, name = field.split(".")
+        functools.reduce(lambda branch, key: branch.setdefault(key, {}), path, tree)[name] = value
+    return tree
+
+
 def differences(
     stored: Mapping[str, Any], wanted: Mapping[str, Any], free: tuple[str, ...] = ()
 ) -> list[str]:
@@ -39,9 +49,8 @@ def differences(
     before, found = flatten(stored), []
     for field, new in flatten(wanted).items():
         old = before.get(field, new)
-        grown = _among(field, _MAY_GROW) and (old is None or (new is not None and new > old))
-        if old != new and not grown and not _among(field, _FREE + free):
-            found.append(f"{field} is {old!r} there and {new!r} here")
+        if old != new and not _among(field, _FREE + free):
+            found.append(f"{field} is {old!r} in the run and {new!r} here")
     return found
 
 

@@ -12,10 +12,11 @@ import filelock
 import numpy as np
 
 from deper_jax.errors import DeperError
-from deper_jax.files import write_json
+from deper_jax.files import digest, write_json
 from deper_jax.models.hub import Pretrained
-from deper_jax.runs.fields import differences
+from deper_jax.runs.fields import differences, flatten, nest
 from deper_jax.runs.splits import SavedSplit
+from deper_jax.runs.stages import StageFolder
 from deper_jax.runs.tensors import FORMAT, check_format, read_tensors, write_tensors
 from deper_jax.runs.weights import Weights
 from deper_jax.study.study import Study
@@ -35,7 +36,10 @@ class Trained(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """`record` holds `subjects`, `cuts`, the `models`' sources, and `digests` of all inputs."""
+    """`record` holds `subjects`, `cuts`, the `models`' sources, and `digests` of all inputs.
+
+    run.json also keeps the config as it was trained, since people may edit config.json.
+    """
 
     folder: Path
     config: Mapping[str, Any]
@@ -46,24 +50,33 @@ class Run:
         folder = local_folder(path)
         if not (folder / "run.json").is_file():
             raise DeperError(f"{path} is not a run. Give the --workdir of a `deper train`.")
-        record = _read_json(folder / "run.json")
-        check_format(folder / "run.json", record.get("format"))
-        if missing := {"subjects", "models", "digests"} - record.keys():
-            raise DeperError(f"{folder / 'run.json'} is damaged: it lacks {min(missing)}.")
-        return cls(folder, _read_json(folder / "config.json"), record)
+        run, edited = cls._as_trained(folder), _read_json(folder / "config.json")
+        if differing := differences(run.config, edited):
+            raise DeperError(
+                f"{folder / 'config.json'} is not what the run was trained with: "
+                f"{'; '.join(differing)}. Undo the edit; run.json has the original."
+            )
+        kept = flatten(run.config) | flatten(edited)
+        return dataclasses.replace(run, config=nest(kept))
 
     @classmethod
-    def earlier(cls, folder: Path, config: Mapping[str, Any]) -> Self | None:
-        """The run that `config` would resume in `folder`. Anything else there is refused."""
+    def earlier(cls, folder: Path) -> Self | None:
+        """The run in `folder`, if it has saved any weights. Other people's files are refused."""
         if not (folder / "run.json").exists():
             if taken := [name for name in _OURS if (folder / name).exists()]:
                 raise DeperError(f"{folder} is no run, but holds {taken[0]}. Take another workdir.")
             return None
-        if not (folder / "config.json").exists():  # Killed between writing the two.
-            return None
-        run = cls.open(folder)
-        run.refuse(differences(run.config, config))
-        return run
+        run, stages = cls._as_trained(folder), map(StageFolder, folder.glob("stages/*"))
+        saved = (folder / "model.safetensors").exists() or any(s.steps_taken for s in stages)
+        return run if saved else None
+
+    @classmethod
+    def _as_trained(cls, folder: Path) -> Self:
+        record = _read_json(folder / "run.json")
+        check_format(folder / "run.json", record.get("format"))
+        if missing := {"config", "subjects", "models", "digests"} - record.keys():
+            raise DeperError(f"{folder / 'run.json'} is damaged: it lacks {min(missing)}.")
+        return cls(folder, record.pop("config"), record)
 
     def refuse(self, differing: Sequence[str]) -> None:
         if differing:
@@ -73,21 +86,28 @@ class Run:
             )
 
     def save(self, split: SavedSplit) -> None:
-        write_json(self.folder / "run.json", {"format": FORMAT, **self.record})
+        write_json(
+            self.folder / "run.json", {"format": FORMAT, **self.record, "config": self.config}
+        )
         write_json(self.folder / "split.json", split.subjects)
         write_json(self.folder / "config.json", self.config)
 
     def split(self) -> SavedSplit:
-        return SavedSplit(_read_json(self.folder / "split.json"))
+        """Empty where the file was left out, as it may be from a run that is shared."""
+        path = self.folder / "split.json"
+        return SavedSplit(_read_json(path) if path.exists() else {})
 
     def split_of(self, study: Study) -> list[Trial]:
         """The trials of the run's own study, split as they were in training."""
-        trials = self.split().apply(study.trials)
-        if trials is None or study.digest != self.record["digests"]["study"]:
+        if study.digest != self.record["digests"]["study"]:
             raise DeperError(
                 f"{study.path} is not the study that {self.folder} was trained on, or has changed. "
-                "To score it with everyone as unseen, pass it as --data."
+                "Restore it, or train in another workdir."
             )
+        saved = SavedSplit(_read_json(self.folder / "split.json"))
+        trials = [dataclasses.replace(trial, split=saved.of_trial(trial)) for trial in study.trials]
+        if digest([trial.split for trial in trials]) != self.record["digests"]["split"]:
+            raise DeperError(f"{self.folder / 'split.json'} has been changed. Restore it.")
         return trials
 
     def find_model(self, part: str, name: str) -> str:

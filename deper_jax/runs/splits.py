@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 from deper_jax.files import digest
@@ -22,15 +22,10 @@ class SavedSplit:
             subjects[trial.subject][trial.name] = f"{trial.split} {_mark(trial)}"
         return cls(dict(subjects))
 
-    def apply(self, trials: Sequence[Trial]) -> list[Trial] | None:
-        """The trials with their splits in the run, or None if the run does not know them all."""
-        known = []
-        for trial in trials:
-            split, _, mark = self.subjects.get(trial.subject, {}).get(trial.name, "").partition(" ")
-            if mark != _mark(trial):
-                return None
-            known.append(dataclasses.replace(trial, split=split))
-        return known
+    def of_trial(self, trial: Trial) -> str | None:
+        """None for a trial that the run does not know."""
+        split, _, mark = self.subjects.get(trial.subject, {}).get(trial.name, "").partition(" ")
+        return split if mark == _mark(trial) else None
 
 
 def _mark(trial: Trial) -> str:

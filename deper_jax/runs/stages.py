@@ -33,6 +33,11 @@ class StageFolder:
     def finished(self) -> bool:
         return (self.path / "weights.safetensors").is_file()
 
+    @property
+    def steps_taken(self) -> int:
+        saved = [int(p.name) for p in self.path.glob("checkpoints/*") if p.name.isdigit()]
+        return max([self.load()[1]["steps"] if self.finished else 0, *saved])
+
     def load(self) -> tuple[Weights, dict[str, Any]]:
         if not self.finished:
             raise DeperError(f"{self.path} is not a finished stage, such as RUN/stages/encoder.")

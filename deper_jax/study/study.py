@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from deper_jax.errors import unknown
+from deper_jax.files import file_digest
 from deper_jax.study.exclusions import Exclusion
 from deper_jax.study.folder import read_folder
 from deper_jax.study.trial import Trial
@@ -50,12 +51,12 @@ class Study:
 
     @functools.cached_property
     def digest(self) -> str:
-        """SHA-256 of the trials in order and their images' sizes, however the tables were saved."""
+        """SHA-256 of the trials in order and their images, however the tables were saved."""
         sha = hashlib.sha256()
         for trial in self.trials:
             text = (trial.subject, trial.name, trial.description, trial.split, trial.scene)
-            sizes = (trial.image.stat().st_size, len(trial.fixations), len(trial.boxes))
-            sha.update(json.dumps([*text, *sizes]).encode())
+            sizes = (len(trial.fixations), len(trial.boxes))
+            sha.update(json.dumps([*text, *sizes, file_digest(trial.image)]).encode())
             sha.update(trial.fixations.astype("<f4").tobytes())
             sha.update(trial.boxes.astype("<f4").tobytes())
         return sha.hexdigest()

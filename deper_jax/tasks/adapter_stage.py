@@ -51,9 +51,8 @@ class AdapterStage(StudyTask):
         }
         self.frozen = inputs.frozen.backbone.decoder
         self.carry = MemoryBank.empty(config.loss.bank, len(subjects), config.model.width)
-        # LoRA changes the weights that read a prefix, so none can be kept.
-        room = 0 if config.method == "lora" else config.cache.prefix_gb
-        self._targets = TargetReader(inputs, self.count_images(), room)
+        fixed = None if config.method == "lora" else self.frozen
+        self._targets = TargetReader(inputs, self.count_images(), fixed)
 
     def training_rows(self) -> list[int]:
         alone = [subject for subject, rows in self._rows_of.items() if len(rows) == 1]

@@ -46,9 +46,14 @@ class Frozen:
         return self._features("encoder", picture, encode)["patches"]
 
     def _features(self, part: str, picture: Picture, compute: Callable[[], Arrays]) -> Arrays:
-        if isinstance(picture, Image.Image) or not Path(picture).is_file():
+        if isinstance(picture, Image.Image) or not _readable(picture):
             return compute()
         return self._cache.get(self._identity(part), Path(picture), compute)
+
+
+def _readable(path: str | os.PathLike[str]) -> bool:
+    """Any other is left to `open_image`, which says what is wrong with it."""
+    return Path(path).is_file() and os.access(path, os.R_OK)
 
 
 def see(backbone: Backbone, picture: Picture) -> ImageTokens:

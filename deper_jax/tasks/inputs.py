@@ -27,9 +27,9 @@ class Inputs:
     config: Any
     frozen: Frozen
 
-    def prompt(self, system: str, user: Sequence[Part]) -> Prompt:
+    def prompt(self, system: str, *user: Sequence[Part]) -> Prompt:
         turns = [("system", [system])] if system else []
-        return self.frozen.backbone.prompt([*turns, ("user", user)])
+        return self.frozen.backbone.prompt([*turns, *(("user", parts) for parts in user)])
 
     def soft_prompt(self, picture: Picture) -> Prompt:
         """The picture and the request, with room for the subject tokens."""

@@ -34,10 +34,14 @@ def description_loss(
 
 
 class TargetReader:
-    """Keeps prefixes between steps, if those of so many `images` fit in `gigabytes`."""
+    """Keeps prefixes between steps, if those of so many `images` fit in the config's budget.
 
-    def __init__(self, inputs: Inputs, images: int, gigabytes: float) -> None:
-        self._inputs, self._images, self._room = inputs, images, gigabytes * 1e9
+    `decoder` reads them. It is None where training changes the decoder, and none can be kept.
+    """
+
+    def __init__(self, inputs: Inputs, images: int, decoder: Decoder | None) -> None:
+        self._inputs, self._images, self._decoder = inputs, images, decoder
+        self._room = 0 if decoder is None else inputs.config.cache.prefix_gb * 1e9
         self._kept: dict[Path, PrefixState] = {}
         self._keeps: bool | None = None
         self._tail: tuple[int, ...] = ()
@@ -69,7 +73,7 @@ class TargetReader:
 
     def _read(self, picture: Path) -> PrefixState:
         prefixes = pad_prefixes([self._inputs.soft_prompt(picture)])
-        return jax.device_get(read_prefixes(self._inputs.frozen.backbone.decoder, prefixes))
+        return jax.device_get(read_prefixes(self._decoder, prefixes))
 
 
 def _size(prefix: PrefixState) -> int:

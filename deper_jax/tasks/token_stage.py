@@ -41,7 +41,7 @@ class TokenStage(StudyTask):
         super().__init__(inputs, trials, subjects)
         self.rates = dict.fromkeys(("shared", "own"), self.settings.rate)
         self.frozen = inputs.frozen.backbone.decoder
-        self._targets = TargetReader(inputs, self.count_images(), self.config.cache.prefix_gb)
+        self._targets = TargetReader(inputs, self.count_images(), self.frozen)
 
     def gather(self, rows: Rows, trials: Sequence[Trial], random: np.random.Generator) -> Batch:
         return Batch(self._targets(grouped(rows, trials), rows.shape[1]), self.labels[rows])

@@ -37,7 +37,7 @@ def tune(
         log.warning("Tuning needs two trials, so it is skipped for %s.", held_out.subject)
         return start
     settings = inputs.config.refine
-    read = TargetReader(inputs, len(trials), inputs.config.cache.prefix_gb)
+    read = TargetReader(inputs, len(trials), decoder)
     check = read([[held_out]], 1)
     size = min(settings.batch, len(examples))
     # Adam's steps are about as large as its rate, which is given relative to the embedding.

@@ -51,11 +51,6 @@ class Trainer:
         best = self._best(state, math.inf, 0)
         with Checkpoints(self.run / "stages" / stage.name / "checkpoints") as checkpoints:
             start = checkpoints.latest_step
-            if start > stage.steps:
-                raise DeperError(
-                    f"The {stage.name} stage of {self.run} has taken {start} steps, more than the "
-                    f"{stage.steps} that are asked for. Ask for more, or take another workdir."
-                )
             if start:
                 state, best = checkpoints.restore((state, best))
                 log.info("The %s stage goes on from step %d of %d.", stage.name, start, stage.steps)
@@ -94,7 +89,7 @@ class Trainer:
                     record.write(step, {"seconds": round(time.monotonic() - began, 2), **terms})
                 if step % stage.validate_every == 0 or step == stage.steps:
                     if measured := _finite(steps.validate(state), stage, step):
-                        if better := measured[task.monitor] < float(best.score):
+                        if better := measured[task.monitor] <= float(best.score):
                             best = self._best(state, measured[task.monitor], step)
                         values = {f"val_{name}": value for name, value in measured.items()}
                         record.write(step, values | {"best": better})

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from deper_jax.errors import DeperError
 from deper_jax.models.vlm.backbone import Backbone
 from deper_jax.models.vlm.speaker import Request, Speaker, check_decoding
 from deper_jax.runs.compilations import cache_compilations
@@ -37,12 +38,14 @@ def describe_each(
 ) -> Iterator[Description | ImageError]:
     """In order, each picture's description or the reason why it has none."""
     check_decoding(max_tokens, temperature)
+    if not 0 <= seed < 2**32:
+        raise DeperError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     waiting = iter(pictures)
     while some := list(itertools.islice(waiting, _TOGETHER)):
         asked = [_attempt(request, picture) for picture in some]
         requests = [each for each in asked if isinstance(each, Request)]
         replies = iter(speaker.say(requests, max_tokens, temperature, seed))
-        seed += 1
+        seed = (seed + 1) % 2**32
         for each in asked:
             yield each if isinstance(each, ImageError) else Description(*next(replies)[1:])
 
@@ -51,6 +54,7 @@ def describe_plainly(
     pictures: Iterable[Picture],
     name: str | os.PathLike[str],
     prompt: str,
+    max_pixels: int | None,
     max_tokens: int,
     temperature: float = 0.0,
     seed: int = 0,
@@ -58,7 +62,9 @@ def describe_plainly(
     """With a backbone alone: one user turn, of the picture and then `prompt`."""
     check_decoding(max_tokens, temperature)
     cache_compilations()
-    backbone = Backbone.load(name)
+    if max_pixels is not None and max_pixels < 1:
+        raise DeperError(f"--max-pixels must be over 0, not {max_pixels}.")
+    backbone = Backbone.load(name, max_pixels=max_pixels)
     no_soft_tokens = np.zeros((0, backbone.decoder.config.width), np.float32)
 
     def request(picture: Picture) -> Request:

@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +52,18 @@ def evaluate(
     opened = Run.open(run)
     study, trials = _own_study(opened) if data is None else _other_study(opened, data)
     log_exclusions(study.excluded)
-    if not any(trial.split == split for trial in trials):
-        raise DeperError(f"{study.path} has no {split} trials.")
-    marks = [study.path.name] * (data is not None) + ["val"] * (split == "val")
-    name = "-".join(marks + ["refined"] * refine)
-    default = opened.folder / "evaluations" / name if name else opened.folder
+    enrollable = {trial.subject for trial in trials if trial.split in ("train", "support")}
+    if not any(trial.split == split and trial.subject in enrollable for trial in trials):
+        raise DeperError(f"{study.path} has no {split} rows of anyone with train or support rows.")
+    marks = ["val"] * (split == "val") + ["refined"] * refine
+    if data is not None:
+        marks.insert(0, f"{study.path.resolve().name}-{study.digest[:6]}")
+    default = opened.folder / "evaluations" / "-".join(marks) if marks else opened.folder
     folder = default if out is None else local_folder(out)
-    if (folder / "run.json").exists() and not folder.samefile(opened.folder):
-        raise DeperError(f"{folder} is another run. Write the results somewhere else.")
     folder.mkdir(parents=True, exist_ok=True)
+    ours = (folder / "metrics.json").exists() and not (folder / "run.json").exists()
+    if (folder / "config.json").exists() and not ours and not folder.samefile(opened.folder):
+        raise DeperError(f"{folder} holds a config.json that would be lost. Take another --out.")
     model = TrainedModel.of(opened)
     model.method.inputs.count_cuts(trials, model.method.limits)
     return evaluate_model(model, study, trials, folder, split, refine)
@@ -77,9 +80,7 @@ def evaluate_model(
     method, config = model.method, model.method.config
     groups = _enrol(model, Study(study.path, trials), split, refine)
     group_of = {subject: group for group in groups for subject in group.personas}
-    tested = [trial for trial in trials if trial.split == split and trial.subject in group_of]
-    if not tested:
-        log.warning("%s has no %s trials of enrolled subjects to score.", study.path, split)
+    tested, left_out = _choose(model, trials, split, group_of)
     average = model.average if method.stages else None
     predictions = predict(method, tested, [group.personas for group in groups], average)
     lines = [_line(predictions[trial], group_of[trial.subject].name) for trial in tested]
@@ -103,6 +104,8 @@ def evaluate_model(
         )[:16],
         "max_tokens": config.evaluation.max_tokens,
         "refined": refine,
+        "left_out": left_out,
+        "trained_on": _count_trained_on(model.run, tested),
     }
     metrics = {name: result.metrics for name, result in results.items()} | {"settings": settings}
     write_json(folder / "metrics.json", metrics)
@@ -153,6 +156,30 @@ def _enrol(model: TrainedModel, study: Study, split: str, refine: bool) -> list[
                 persona = model.persona(trials, seen=seen, refine=refine and not seen)
             groups[str(role)].add(subject, trials, persona)
     return list(groups.values())
+
+
+def _choose(
+    model: TrainedModel, trials: Sequence[Trial], split: str, enrolled: Container[str]
+) -> tuple[list[Trial], int]:
+    """The trials to score, and how many of the split are left out."""
+    held_out = [trial for trial in trials if trial.split == split]
+    tested = [trial for trial in held_out if trial.subject in enrolled]
+    if without := len(held_out) - len(tested):
+        log.warning("%d %s trials are not scored: their subjects have no persona.", without, split)
+    limit = model.method.config.evaluation.max_trials
+    if limit is not None and len(tested) > limit:
+        log.warning("Of %d trials, evaluation.max_trials=%d are scored.", len(tested), limit)
+        # By image, so that CLS still has people to tell apart, and alike for every seed.
+        kept = set(sorted(tested, key=lambda trial: digest(trial.name))[:limit])
+        tested = [trial for trial in tested if trial in kept]
+    return tested, len(held_out) - len(tested)
+
+
+def _count_trained_on(run: Run, tested: Sequence[Trial]) -> int:
+    in_run = run.split().of_trial
+    if count := sum(in_run(trial) == "train" for trial in tested):
+        log.warning("%d scored trials are in the run's training data, which flatters it.", count)
+    return count
 
 
 def _line(prediction: Prediction, group: str) -> str:

@@ -14,6 +14,7 @@ from deper_jax.models.deper.model import Reading
 from deper_jax.models.vlm.speaker import Reply
 from deper_jax.report.contents import Description, Subject
 from deper_jax.runs.persona import Persona
+from deper_jax.study.attention import trajectory
 from deper_jax.study.trial import Trial
 from deper_jax.tasks.methods import DeperMethod, Method
 from deper_jax.tasks.predictions import Prediction
@@ -102,7 +103,7 @@ class Group:
         elif not any(trial.has_attention for trial in trials):
             metrics["reasons"]["intersection"] = "No scored trial has attention."
         else:
-            true = [self._method.inputs.trajectory(trial)[:, :4] for trial in trials]
+            true = [trajectory(trial, self._method.config.data.window)[:, :4] for trial in trials]
             _put(metrics, "intersection", intersection(true, reading.reconstruction.paths()), rows)
 
     def _descriptions(
@@ -119,7 +120,7 @@ class Group:
                 prediction=p.reply.text,
                 truncated=p.reply.truncated,
                 scores=scores[index] | {"nll": p.nll, "own_wins": p.own_wins},
-                trajectory=self._method.inputs.trajectory(p.trial),
+                trajectory=trajectory(p.trial, self._method.config.data.window),
                 reconstructed=paths[index] if paths else None,
             )
             for index, p in enumerate(predictions)

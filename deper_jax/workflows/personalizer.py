@@ -1,16 +1,17 @@
 """A trained run at work: it enrols people, and describes images in their manner."""
 
+import dataclasses
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Self
 
-import numpy as np
 from PIL import Image
 
 from deper_jax.errors import DeperError
 from deper_jax.runs.persona import Persona
 from deper_jax.runs.run import Run
+from deper_jax.study.examples import check_examples
 from deper_jax.study.images import ImageError
 from deper_jax.study.splits import enrolment_trials
 from deper_jax.study.trial import Trial
@@ -40,16 +41,19 @@ class Personalizer:
         `refine` adds a few gradient steps on them.
         """
         given, method = list(trials), self._model.method
-        _check(given)
-        known = self._model.run.split().apply(given)
-        data = method.config.data
-        chosen = enrolment_trials(known or given, data.k_seen, data.k_support)
+        check_examples(given)
+        in_run, data = self._model.run.split().of_trial, method.config.data
+        split = [
+            dataclasses.replace(t, split=in_run(t) or t.split) if t.split in (None, "train") else t
+            for t in given
+        ]
+        chosen = enrolment_trials(split, data.k_seen, data.k_support)
         if not chosen:
             log.warning("Only val and test trials are given, so the persona must not be scored.")
             chosen = given[: data.k_seen]
         log.info("Enrolling from %d of %d trials.", len(chosen), len(given))
         method.inputs.count_cuts(chosen, method.limits)
-        seen = known is not None and chosen[0].split == "train"
+        seen = all(in_run(trial) == "train" for trial in chosen)
         return self._model.persona(chosen, seen=seen, refine=refine)
 
     def describe(
@@ -83,7 +87,9 @@ class Personalizer:
         seed: int,
     ) -> Iterator[Description | ImageError]:
         method, own = self._model.method, self._model.average
-        voice = persona or own
+        voice = own if persona is None else persona
+        if not isinstance(voice, Persona):
+            raise DeperError("The persona must be a Persona. Open a file with Persona.load.")
         if voice.model_id != own.model_id:
             raise DeperError(
                 f"The persona was made by the model {voice.model_name} ({voice.model_id}), and "
@@ -99,24 +105,3 @@ class Personalizer:
             temperature,
             seed,
         )
-
-
-def _check(trials: Sequence[Trial]) -> None:
-    """Trials that were made by hand have not been through a study's checks."""
-    if not trials:
-        raise DeperError("A persona needs at least one trial.")
-    if len(subjects := sorted({trial.subject for trial in trials})) > 1:
-        raise DeperError(
-            f"A persona is one person's, but the trials are of {subjects[0]!r} and {subjects[1]!r}."
-        )
-    for trial in trials:
-        if not trial.description.strip():
-            raise DeperError(f"The description of {trial.image} is blank.")
-        for name, columns, positions in (("fixations", 4, 2), ("boxes", 5, 4)):
-            rows = np.asarray(getattr(trial, name), float)
-            if len(rows) and (rows.ndim != 2 or rows.shape[1] != columns):
-                raise DeperError(f"The {name} on {trial.image} must be rows of {columns} numbers.")
-            if len(rows) and not (np.abs(rows[:, :positions] - 0.5) <= 0.5).all():
-                raise DeperError(
-                    f"The {name} on {trial.image} must be fractions of the image, from 0 to 1."
-                )

@@ -52,20 +52,27 @@ def start_from(path: str, method: Method, run: Run) -> tuple[tuple[Any, ...], st
     return method.stages[names.index(stage) + 1 :], weights_digest(weights)
 
 
+def plan_stages(
+    stages: Sequence[Any], method: Method, run: Run, trials: Sequence[Trial]
+) -> list[tuple[Any, Stage]]:
+    """Each stage's task and schedule. What a later one cannot do is refused before the first."""
+    tasks = [make_task(method.inputs, trials, method.subjects) for make_task in stages]
+    plan = [(task, _stage(task.name, task.settings, task.batches_per_epoch)) for task in tasks]
+    for _, stage in plan:
+        if (taken := StageFolder(run.folder / "stages" / stage.name).steps_taken) > stage.steps:
+            run.refuse([f"its {stage.name} stage has taken {taken} steps, not {stage.steps}"])
+    stop = method.config.stop_after
+    if stop and stop not in (task.name for task in tasks):
+        raise DeperError(f"stop_after is {stop}, but start_from skips that stage.")
+    return plan
+
+
 def fit_stages(
-    stages: Sequence[Any],
-    method: Method,
-    run: Run,
-    study: Study,
-    trials: Sequence[Trial],
-    mesh: Mesh,
+    plan: Sequence[tuple[Any, Stage]], method: Method, run: Run, study: Study, mesh: Mesh
 ) -> bool:
     """Leaves the trained weights in `method`, and tells whether the run is to go on."""
     config, start = method.config, ""
-    # All at once, so that a study which a later stage cannot use is refused before the first.
-    tasks = [make_task(method.inputs, trials, method.subjects) for make_task in stages]
-    for task in tasks:
-        stage = _stage(task.name, task.settings, task.batches_per_epoch)
+    for task, stage in plan:
         folder = StageFolder(run.folder / "stages" / stage.name)
         folder.begin(start)
         if not folder.finished or folder.load()[1]["steps"] != stage.steps:

@@ -15,7 +15,7 @@ from deper_jax.errors import DeperError
 from deper_jax.files import digest
 from deper_jax.metrics.scorer import check_tools
 from deper_jax.models.hub import Pretrained
-from deper_jax.runs.fields import changed_inputs
+from deper_jax.runs.fields import LENGTHS, changed_inputs, differences
 from deper_jax.runs.run import Run, Trained, local_folder, locked
 from deper_jax.runs.splits import SavedSplit
 from deper_jax.runs.weights import weights_digest, weights_of
@@ -26,9 +26,9 @@ from deper_jax.study.trial import Trial
 from deper_jax.tasks.methods import METHODS, DeperMethod, Method
 from deper_jax.training.mesh import Mesh
 from deper_jax.workflows.config_checks import check_config
-from deper_jax.workflows.configuration import load_config
+from deper_jax.workflows.configuration import config_of, load_config
 from deper_jax.workflows.evaluate import evaluate_model
-from deper_jax.workflows.stages import fit_stages, start_from
+from deper_jax.workflows.stages import fit_stages, plan_stages, start_from
 from deper_jax.workflows.trained import TrainedModel, load_inputs
 
 log = logging.getLogger(__name__)
@@ -50,9 +50,13 @@ def train(
     fields = json.loads(config.to_json())
     mesh, study = Mesh(config.mesh.data), Study.load(config.data.path)
     with locked(folder):
-        earlier = Run.earlier(folder, fields)
+        if earlier := Run.earlier(folder):
+            stored = json.loads(config_of(earlier.config).to_json())
+            earlier.refuse(differences(stored, fields, LENGTHS))
         log_exclusions(study.excluded)
         trials = _split(study, config, earlier)
+        if not any(trial.split == "test" for trial in trials):
+            log.warning("%s has no test rows, so the run will end without scores.", study.path)
         for warning in check_tools(config.evaluation.language):
             log.warning("%s", warning)
 
@@ -67,9 +71,10 @@ def train(
             stages, run.record["digests"]["start"] = start_from(config.start_from, method, run)
         if earlier:
             earlier.refuse(changed_inputs(earlier.record["digests"], run.record["digests"]))
+        plan = plan_stages(stages, method, run, trials)
         run.save(SavedSplit.of(trials))
 
-        if not fit_stages(stages, method, run, study, trials, mesh):
+        if not fit_stages(plan, method, run, study, mesh):
             return None
         weights = {name: np.asarray(w) for name, w in weights_of(method.model).items()}
         made_of = config.method, run.record["digests"], fields["prompt"], fields["model"]

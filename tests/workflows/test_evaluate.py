@@ -81,7 +81,11 @@ def test_in_another_study_everyone_is_unseen(copy, run, study, tmp_path, no_java
     if not has_split:
         write_rows(other / "descriptions.csv", [{k: r[k] for k in list(r)[:3]} for r in rows])
     assert main(["evaluate", str(copy), "--data", str(other)]) == 0
-    metrics = json.loads((copy / "evaluations/other/metrics.json").read_text())
+    (file,) = copy.glob("evaluations/other-*/metrics.json")
+    metrics = json.loads(file.read_text())
+    trained = {(r["subject"], r["image"]) for r in rows if r["split"] == "train"}
+    scored = {(r["subject"], r["image"]) for r in read_lines(file.with_name("predictions.jsonl"))}
+    assert metrics["settings"]["trained_on"] == len(trained & scored)
     assert metrics["unseen"]["counts"]["rows"] == (10 if has_split else 4)
     assert metrics["seen"]["cider"] is None and metrics["seen"]["reasons"]["cider"]
     assert (copy / "metrics.json").read_bytes() == (run / "metrics.json").read_bytes()
@@ -92,6 +96,18 @@ def test_validation_and_refined_results_go_beside_the_runs_own(copy, no_java, ca
     assert metrics["settings"]["split"] == "val" and metrics["seen"]["counts"]["rows"] == 3
     assert main(["table", str(copy), str(copy / "evaluations/val-refined")]) == 0
     assert f"{metrics['seen']['own_wins']:.3f}" in capsys.readouterr().out
+
+
+def test_a_limit_on_trials_keeps_images_together_and_is_recorded(run, train):
+    few = train(changes={"evaluation.max_trials": 5, "start_from": run / "stages/adapter"})
+    assert len({line["image"] for line in read_lines(few / "predictions.jsonl")}) == 1
+    assert json.loads((few / "metrics.json").read_text())["settings"]["left_out"] == 5
+
+
+def test_someones_own_config_file_is_not_overwritten(run, tmp_path):
+    (tmp_path / "config.json").write_text("mine")
+    with pytest.raises(deper_jax.DeperError, match="would be lost"):
+        deper_jax.evaluate(run, out=tmp_path)
 
 
 def test_a_folder_that_is_no_finished_run_is_refused(copy, tmp_path):

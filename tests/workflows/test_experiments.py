@@ -12,6 +12,7 @@ from deper_jax.training.log import read_log
 from tests.workflows.tiny_runs import read_lines
 
 QUICK = {"stop_after": "adapter"}
+EVALUATED = ("text_only", "16_tokens")  # These change the shapes that evaluation meets.
 
 
 def steps(run, stage):
@@ -46,7 +47,7 @@ def test_every_config(train, config):
 )
 def test_every_ablation(run, train, ablation, removed):
     assert len(ABLATIONS) == 9
-    ablated = train(f"base:ablation={ablation}", QUICK)
+    ablated = train(f"base:ablation={ablation}", {} if ablation in EVALUATED else QUICK)
     kept = {name for name in weights(run) if not any(part in name for part in removed)}
     assert set(weights(ablated)) == kept
     assert steps(ablated, "encoder")[-1]["loss"] != steps(run, "encoder")[-1]["loss"]
@@ -105,10 +106,17 @@ def test_prompt_tuning_learns_a_token_for_each_subject_and_tunes_a_new_one(study
     assert not np.allclose(tuned, tokens.mean(axis=0))
 
 
-def test_lora_changes_the_backbone_that_speaks(run, train):
+def test_lora_changes_the_backbone_that_speaks_and_refines(run, study, train, caplog):
     lora = train("base:method=lora", {"lora.rate": 0.05, "start_from": run / "stages/encoder"})
     ours, plain = steps(lora, "adapter"), steps(run, "adapter")
     assert ours[0]["loss"] == pytest.approx(plain[0]["loss"], rel=1e-4)
     assert ours[-1]["loss_des"] < plain[-1]["loss_des"] - 0.05
     nll = [json.loads((r / "metrics.json").read_text())["seen"]["nll"] for r in (lora, run)]
     assert nll[0] < nll[1] - 0.05
+
+    model, trials = Personalizer.load(lora), Study.load(study).trials_of("newcomer")[:3]
+    with caplog.at_level("INFO", "deper_jax"):
+        persona, method = model.enroll(trials, refine=True), model._model.method
+    requests = method.requests(trials[-1].image, [persona])
+    (loss,) = method.speaker.losses(requests, [method.inputs.reply(trials[-1])])
+    assert float(caplog.messages[-1].split()[-1][:-1]) == pytest.approx(loss, abs=1e-3)

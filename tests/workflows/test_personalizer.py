@@ -66,6 +66,7 @@ def test_a_run_describes_without_its_study_its_encoder_or_tensorflow(copy, study
         stored[key] |= {k: "gone" for k in ("path", "name", "encoder") if k in stored[key]}
         (copy / name).write_text(json.dumps(stored))
     shutil.rmtree(copy / "stages")
+    (copy / "split.json").unlink()
     program = (
         "import sys; sys.modules.update(torch=None, tensorflow=None, spacy=None)\n"
         "from deper_jax.cli.main import main; sys.exit(main())"
@@ -106,6 +107,9 @@ def test_another_models_persona_is_refused_naming_both(model, study, tmp_path):
         ({"subject": "other"}, "one person's"),
         ({"fixations": [[320, 200, 0, 0.2]]}, "fractions"),
         ({"boxes": [[0, 0, 1, 1]]}, "rows of 5"),
+        ({"boxes": [[1, 1, 0, 0, 1]]}, "top left corner first"),
+        ({"fixations": [[0.5, 0.5, 0, 250]]}, "in seconds"),
+        ({"fixations": None}, "rows of 4"),
         ({"image": "absent.png"}, "absent.png"),
     ],
 )

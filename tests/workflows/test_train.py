@@ -94,8 +94,8 @@ def test_a_moved_run_study_and_backbone_are_the_same_run(copy, fields, run, trai
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"seed": 1}, "seed is 0 there and 1 here"),
-        ({"stages.adapter.steps": 3}, "stages.adapter.steps is 4 there and 3 here"),
+        ({"seed": 1}, "seed is 0 in the run and 1 here"),
+        ({"stages.adapter.steps": 3}, "adapter stage has taken 4 steps, not 3"),
     ],
 )
 def test_another_configs_folder_is_refused(copy, run, train, changes, message):
@@ -116,6 +116,38 @@ def test_an_edited_study_is_refused(copy, study, train, tmp_path):
         train(changes={"data.path": table.parent}, workdir=copy)
 
 
+def test_an_edited_config_file_does_not_pass_for_the_runs(copy, train):
+    stored = json.loads((copy / "config.json").read_text())
+    (copy / "config.json").write_text(json.dumps(stored | {"seed": 1}))
+    with pytest.raises(DeperError, match="not what the run was trained with: seed"):
+        Personalizer.load(copy)
+    (copy / "config.json").unlink()
+    with pytest.raises(DeperError, match="seed is 0 in the run"):
+        train(changes={"seed": 1}, workdir=copy)
+
+
+def test_a_folder_whose_run_saved_nothing_is_free_for_another(copy, train):
+    shutil.rmtree(copy / "stages")
+    (copy / "model.safetensors").unlink()
+    train("base:method=zero_shot", workdir=copy)
+    assert json.loads((copy / "config.json").read_text())["method"] == "zero_shot"
+
+
+def test_layers_that_are_computed_again_give_the_same_losses(run, train, monkeypatch):
+    monkeypatch.setattr("deper_jax.models.vlm.decoder._ACTIVATIONS", 0)
+    jax.clear_caches()
+    again = train(changes={"stop_after": "adapter", "start_from": run / "stages/encoder"})
+    np.testing.assert_allclose(losses(again), losses(run, "adapter"), rtol=1e-4)
+
+
+def test_bfloat16_stays_near_float32(run, train):
+    nll = [
+        json.loads((each / "metrics.json").read_text())["seen"]["nll"]
+        for each in (run, train(changes={"backbone.dtype": "bfloat16"}))
+    ]
+    assert nll[1] != nll[0] and nll[1] == pytest.approx(nll[0], rel=0.02)
+
+
 def test_a_folder_in_use_or_with_other_files_is_refused(train, tmp_path):
     with locked(tmp_path), pytest.raises(DeperError, match="Another process"):
         train(workdir=tmp_path)
@@ -125,7 +157,7 @@ def test_a_folder_in_use_or_with_other_files_is_refused(train, tmp_path):
 
 
 def test_a_stage_that_was_trained_otherwise_is_no_start(run, train):
-    with pytest.raises(DeperError, match=r"model\.film is True there"):
+    with pytest.raises(DeperError, match=r"model\.film is True in the run"):
         train("base:ablation=no_film", {"start_from": run / "stages/encoder"})
 
 

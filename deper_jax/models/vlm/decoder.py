@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.stack import stack
-from deper_jax.models.weights import Model, load_weights
+from deper_jax.models.weights import Model, has_tensor, load_weights
 
 _NAMES = {
     "embedding": "embed_tokens",
@@ -36,6 +36,8 @@ _NAMES = {
 }
 # Longer sequences attend this many tokens at a time, so that memory is not quadratic in them.
 _QUERIES = 512
+# Past this many bytes of activations, the backward pass computes each layer again.
+_ACTIVATIONS = 2**31
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,6 +163,9 @@ class Decoder(nnx.Module):
             layer, earlier = inputs
             return layer(x, angles, earlier, masks)
 
+        kept = self.config.layers * (6 * self.config.mlp_width + 12 * self.config.width)
+        if x.size // self.config.width * x.dtype.itemsize * kept > _ACTIVATIONS:
+            run = jax.checkpoint(run, prevent_cse=False)
         x, cache = jax.lax.scan(run, x, (self.layers, [context.cache for context in contexts]))
         return self.norm(x), cache
 
@@ -189,6 +194,9 @@ def load_with_tower(
 
     `scope` is what the checkpoint's names for the language model begin with.
     """
+
+    if has_tensor(pretrained, "lm_head.weight"):  # A fine-tuned model's may differ from its table.
+        config = dataclasses.replace(config, tied=False)
 
     def build(rngs: nnx.Rngs) -> nnx.Dict:
         return nnx.Dict(tower=build_tower(rngs), decoder=Decoder(config, rngs))
@@ -231,13 +239,20 @@ def _attend_at_once(q: Array, blocks: Sequence[KeyValues], masks: Sequence[Array
     q = q.reshape(*batch, blocks[0].keys.shape[2], -1, head_width)
     scores = []
     for block, mask in zip(blocks, masks, strict=True):
-        score = jnp.einsum("gstkrd,gskud->gskrtu", q, block.keys, preferred_element_type="float32")
+        score = _product("gstkrd,gskud->gskrtu", q, block.keys)
         scores.append(jnp.where(mask[:, :, None, None], score * head_width**-0.5, -1e30))
     peak = functools.reduce(jnp.maximum, [score.max(-1, keepdims=True) for score in scores])
     weights = [jnp.exp(score - jax.lax.stop_gradient(peak)) for score in scores]
     total = sum(weight.sum(-1, keepdims=True) for weight in weights)
     mixed = sum(
-        jnp.einsum("gskrtu,gskud->gskrtd", w.astype(q.dtype), v, preferred_element_type="float32")
+        _product("gskrtu,gskud->gskrtd", w.astype(q.dtype), v)
         for w, (_, v) in zip(weights, blocks, strict=True)
     )
     return jnp.moveaxis(jnp.divide(mixed, total), 4, 2).reshape(*batch, -1).astype(q.dtype)
+
+
+def _product(subscripts: str, a: Array, b: Array) -> Array:
+    """In float32. For some shapes, XLA's CPU backend cannot get that from bfloat16 operands."""
+    if jax.default_backend() == "cpu":
+        a, b = a.astype(jnp.float32), b.astype(jnp.float32)
+    return jnp.einsum(subscripts, a, b, preferred_element_type=jnp.float32)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 import math
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,8 @@ from deper_jax.models.stack import stack
 from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower, rotate
 from deper_jax.models.vlm.vision import ImageTokens
 from deper_jax.models.weights import find_scope
+
+log = logging.getLogger(__name__)
 
 # 4,096 tokens, which hold 2048×1536. The hub's own limit is four times that.
 DEFAULT_MAX_PIXELS = 4096 * 28**2
@@ -175,6 +178,7 @@ class Qwen2VLVision:
     tower: Tower
     patching: Patching
     image_id: int
+    cap_is_unasked: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -186,6 +190,12 @@ class Qwen2VLVision:
     def __call__(self, image: Image.Image) -> ImageTokens:
         grid = np.array(self.patching.grid(*image.size))
         tokens = int(grid.prod())
+        if self.cap_is_unasked and image.width * image.height > DEFAULT_MAX_PIXELS:
+            log.warning(
+                "An image of %d×%d is read at %d tokens, to save time. --max-pixels sets the cap.",
+                *image.size,
+                tokens,
+            )
         patches = self.pixels(image).astype(self.tower.patches.dtype)
         padding = (bucket(tokens) - tokens) * self.patching.merge**2
         features = self.tower(np.pad(patches, [(0, padding), (0, 0)]), grid)
@@ -226,7 +236,8 @@ def load(
         pretrained,
         dtype,
     )
-    return Qwen2VLVision(tower, patching, config.image_token_id), decoder
+    unasked = max_pixels is None and patching.max_pixels == DEFAULT_MAX_PIXELS
+    return Qwen2VLVision(tower, patching, config.image_token_id, unasked), decoder
 
 
 def _patching(settings: dict[str, Any], tower: TowerConfig, max_pixels: int | None) -> Patching:

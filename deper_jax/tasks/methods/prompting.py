@@ -41,11 +41,11 @@ class FewShot(ZeroShot):
     def _prompt(self, image: ImageTokens, examples: Sequence[Trial]) -> Prompt:
         if not examples:
             return self._plain(image)
-        user: list[Part] = ["SUPPORT EXAMPLES\n"]
+        support: list[Part] = ["SUPPORT EXAMPLES\n"]
         for trial in examples:
-            user += [self.inputs.frozen.image_tokens(trial.image), self._text(trial)]
-        user += ["TEST IMAGE\n", image, self.config.prompt.few_shot]
-        return self.inputs.prompt(self.config.prompt.few_shot_system, user)
+            support += [self.inputs.frozen.image_tokens(trial.image), self._text(trial)]
+        test: list[Part] = ["TEST IMAGE\n", image, self.config.prompt.few_shot]
+        return self.inputs.prompt(self.config.prompt.few_shot_system, support, test)
 
     def _text(self, trial: Trial) -> str:
         text = f"Caption: {self.backbone.chat.decode(self.inputs.reply(trial))}\n"

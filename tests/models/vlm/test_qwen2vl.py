@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import smart_resize
 
 from benchmarks.parity import NEW_TOKENS, Question, gaps, port_backbone, reference_backbone
@@ -59,12 +59,12 @@ def plain_positions(vision, image, tokenize):
     return [vision.image_id] * tokens, np.arange(tokens)[:, None].repeat(3, axis=1)
 
 
-def assert_matches_only_with_mrope(folder, questions, monkeypatch):
-    expected = reference_backbone(folder, questions, MAX_PIXELS)
-    assert not mismatches(port_backbone(folder, questions, MAX_PIXELS), expected)
+def assert_matches_only_with_mrope(folder, questions, monkeypatch, cap=MAX_PIXELS):
+    expected = reference_backbone(folder, questions, cap)
+    assert not mismatches(port_backbone(folder, questions, cap), expected)
 
     monkeypatch.setattr(qwen2vl.Qwen2VLVision, "layout", plain_positions)
-    wrong = mismatches(port_backbone(folder, questions, MAX_PIXELS), expected)
+    wrong = mismatches(port_backbone(folder, questions, cap), expected)
     assert wrong == {"position ids", "logits", "loss", "soft token gradient", "greedy tokens"}
     return expected
 
@@ -81,9 +81,16 @@ def test_a_prompt_of_over_500_tokens_with_a_capped_image(with_real_tokenizer, mo
     assert len(expected["vision features"][0]) == 15 * 21
 
 
-def test_an_untied_head(tmp_path):
-    arguments = save_qwen2vl(tmp_path, tied=False), BATCH[:1], 28**2 * 64
-    assert not mismatches(port_backbone(*arguments), reference_backbone(*arguments))
+def test_an_untied_head_and_two_images_with_a_small_tokenizer(tmp_path, monkeypatch):
+    assert_matches_only_with_mrope(save_qwen2vl(tmp_path, tied=False), BATCH, monkeypatch, 224**2)
+
+
+def test_a_stored_head_wins_over_the_config_and_a_whole_file_over_an_index(tmp_path):
+    config = json.loads((save_qwen2vl(tmp_path, tied=False) / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"tie_word_embeddings": True}))
+    (tmp_path / "model.safetensors.index.json").write_text('{"weight_map": {"a": "gone"}}')
+    stored = load_file(tmp_path / "model.safetensors")["lm_head.weight"]
+    np.testing.assert_array_equal(Backbone.load(tmp_path).decoder.head.embedding[...], stored)
 
 
 def test_the_2b_model_asks_for_exactly_the_hubs_tensors(metadata, tmp_path):

@@ -1,0 +1,45 @@
+"""Checks on trials that were made in Python, and so have not been through a study's."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deper_jax.errors import DeperError
+from deper_jax.study.trial import Trial
+
+_LONGEST = 30
+
+
+def check_examples(trials: Sequence[Trial]) -> None:
+    """Refuses what cannot make one person's persona."""
+    if not trials:
+        raise DeperError("A persona needs at least one trial.")
+    if len(subjects := sorted({trial.subject for trial in trials})) > 1:
+        raise DeperError(
+            f"A persona is one person's, but the trials are of {subjects[0]!r} and {subjects[1]!r}."
+        )
+    for trial in trials:
+        if not isinstance(trial.description, str) or not trial.description.strip():
+            raise DeperError(f"The description of {trial.image} is blank.")
+        for name, columns in (("fixations", 4), ("boxes", 5)):
+            if fault := _fault(getattr(trial, name), columns):
+                raise DeperError(f"The {name} on {trial.image} {fault}.")
+
+
+def _fault(given: object, columns: int) -> str | None:
+    try:
+        rows = np.asarray(given, float)
+    except (TypeError, ValueError):
+        rows = np.zeros(())
+    if not rows.size:
+        return None
+    if rows.ndim != 2 or rows.shape[1] != columns:
+        return f"must be rows of {columns} numbers, or be left out"
+    positions = rows[:, : 2 if columns == 4 else 4]
+    if not (np.abs(positions - 0.5) <= 0.5).all():
+        return "must be fractions of the image, from 0 to 1"
+    if (positions[:, :2] > positions[:, -2:]).any():
+        return "must be (x0, y0, x1, y1, duration), with the top left corner first"
+    if ((rows[:, -1] < 0) | (rows[:, -1] > _LONGEST)).any():
+        return f"must have durations in seconds, from 0 to {_LONGEST}"
+    return None
