@@ -10,7 +10,7 @@ def get_config() -> ConfigDict:
     config.encoder.size = 112
     config.model.update(max_words=32, max_boxes=4)
     config.evaluation.max_tokens = 32
-    config.stages.encoder.update(steps=100, batch=16)
-    config.stages.adapter.update(steps=150, batch=6)
-    config.stages.tokens.update(steps=150, batch=6)
+    config.stages.encoder.update(steps=75, batch=16)
+    config.stages.adapter.update(steps=100, batch=6)
+    config.stages.tokens.update(steps=100, batch=6)
     return config

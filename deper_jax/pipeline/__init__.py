@@ -1,12 +1,13 @@
 """TFDS and tf.data. Nothing else imports TensorFlow, which here sees no accelerator or cloud."""
 
+import contextlib
 import os
 
 os.environ.setdefault("NO_GCE_CHECK", "true")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-
-import contextlib
+# At 1, which JAX sets on import, tf.data warns of every batch that waits while a step compiles.
+if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 
 import tensorflow as tf
 
