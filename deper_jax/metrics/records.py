@@ -14,6 +14,7 @@ from deper_jax.errors import DeperError
 from deper_jax.study.tables import read_table
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_WORD_GAPS = ("_", " ", "-", "")
 _RECORD_FIELDS = {
     "image",
     "image_id",
@@ -73,7 +74,7 @@ class Record:
         for parse in (json.loads, ast.literal_eval):  # pandas writes lists as Python does.
             try:
                 return parse(cell)
-            except (ValueError, SyntaxError):
+            except (ValueError, SyntaxError, TypeError):
                 continue
         raise self.error('references must be a list, such as ["A dog.", "A puppy."].')
 
@@ -91,16 +92,25 @@ def read_records(
     if path.suffix.lower() in _JSON_SUFFIXES or start.startswith(("{", "[")):
         records = list(_json_records(path, data, encoding))
     else:
-        records = [
-            Record(
-                f"{path}, row {row.number}",
-                {**row.cells, **{key: row.as_float(key) for key in numbers if key in row.cells}},
-            )
-            for row in read_table(path, required, [*optional, *numbers])
-        ]
+        records = list(_table_records(path, required, optional, numbers))
     if not records:
         raise DeperError(f"{path} holds no captions.")
     return records
+
+
+def _table_records(
+    path: Path, required: Sequence[str], optional: Sequence[str], numbers: Sequence[str]
+) -> Iterator[Record]:
+    """An optional column may be spelled in words, as "Own Wins" is for `own_wins`."""
+    keys = {key.replace("_", gap): key for key in (*optional, *numbers) for gap in _WORD_GAPS}
+    for row in read_table(path, required, list(keys)):
+        fields: dict[str, Any] = {}
+        for column, text in row.cells.items():
+            key = keys.get(column, column)
+            if key in fields:
+                raise DeperError(f"{path}: two columns both mean {key}. Keep one.")
+            fields[key] = row.as_float(column) if key in numbers else text
+        yield Record(f"{path}, row {row.number}", fields)
 
 
 def _json_records(path: Path, data: bytes, encoding: str) -> Iterator[Record]:

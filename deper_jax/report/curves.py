@@ -17,7 +17,10 @@ _TITLES = {
     "loss_cls": "Subject loss",
     "loss_con": "Contrastive loss",
     "loss_traj": "Trajectory loss",
+    "accuracy": "Subject accuracy",
+    "confusion": "Probability given to wrong subjects",
     "grad_norm": "Gradient norm",
+    "weight_norm": "Weight norm",
 }
 
 Series = dict[int, float]  # By step, so a step repeated after a resume counts once.
@@ -72,7 +75,7 @@ def _chart(title: str, kinds: Mapping[str, Series], steps: int, best: int | None
     values = np.concatenate([curve[:, 1] for curve in curves.values()])
     low, high = float(values.min()), float(values.max())
     if math.isclose(low, high, rel_tol=1e-4):
-        low, high = min(0, 2 * low), max(0, 2 * high) or 1
+        low, high = min(0, low), max(0, high) or 1
     unit = _round_unit((high - low) / 4)
     levels = [unit * i for i in range(math.floor(low / unit), math.ceil(high / unit) + 1)]
 

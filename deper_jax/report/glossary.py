@@ -28,7 +28,10 @@ TEXT = {
     "human_consistency": Term("Human consistency", "BLEU-4 of each person against the others"),
 }
 ATTENTION = {
-    "intersection": Term("Intersection", "Reconstructed boxes that overlap the real ones in time"),
+    "intersection": Term(
+        "Intersection",
+        "Reconstructed boxes that overlap the real ones in time; large or central ones often do",
+    ),
     "accuracy": Term("Accuracy", "Regions in their true position"),
     "kendall_tau": Term("Kendall's tau", "Agreement with the true order, from −1 to 1"),
     "pmr": Term("PMR", "Sequences that are wholly right"),

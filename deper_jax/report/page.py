@@ -17,6 +17,7 @@ from deper_jax.report import (
     scoreboard,
     verdict,
 )
+from deper_jax.report.caveats import caveats
 from deper_jax.report.contents import Contents, Subject
 
 _MOST_SUBJECTS = 500
@@ -30,6 +31,7 @@ def write_report(path: Path, contents: Contents) -> None:
     html = page.render(
         contents=contents,
         groups=groups,
+        caveats=list(caveats(contents.metrics.get("settings", {}))),
         verdicts={name: verdict.verdict(group, method) for name, group in groups.items()},
         stages=curves.stages(contents.log),
         map=embedding_map.embedding_map(subjects),

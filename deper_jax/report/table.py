@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deper_jax.report import fields, glossary
+from deper_jax.report.caveats import caveats
 from deper_jax.report.results import Result
 
 _MOST_FIELDS = 3  # In a row's name; beyond that, its folder names it better.
@@ -46,7 +47,7 @@ def lines_of(results: Sequence[Result]) -> tuple[list[Line], list[str]]:
     """A line for each experiment and group, and what a reader must know about them."""
     experiments = _experiments(results)
     scorings = _distinct([result.settings for result in results])
-    lines, notes = [], [*_scoring_notes(scorings)]
+    lines, notes = [], [*_scoring_notes(scorings), *_caveat_notes(scorings)]
     for runs, name in zip(experiments, _names(experiments), strict=True):
         mark = f"S{scorings.index(runs[0].settings) + 1}" if len(scorings) > 1 else ""
         groups = dict.fromkeys(group for run in runs for group in run.groups)
@@ -123,6 +124,12 @@ def _scoring_notes(scorings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         f"Rows with different settings were scored {cause}, so they are not merged and are not "
         f"comparable. {' '.join(each)}"
     )
+
+
+def _caveat_notes(scorings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for number, settings in enumerate(scorings, 1):
+        mark = f"S{number}: " if len(scorings) > 1 else ""
+        yield from (mark + caveat for caveat in caveats(settings))
 
 
 def _repeat_notes(experiments: Sequence[Sequence[Result]]) -> Iterator[str]:

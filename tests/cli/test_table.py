@@ -291,3 +291,9 @@ def test_nothing_heavy_is_imported(save):
     )
     save("a")
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_flattering_scores_are_marked_even_alone(save, table):
+    assert "from the val split" in table(save("val", settings={"split": "val"}))
+    both = table(save("clean"), save("leaky", settings={"trained_on": 4}))
+    assert "S2: The model was trained on 4 of the scored trials" in both

@@ -103,3 +103,19 @@ def test_subset(read):
 def test_refusals(read, files, message):
     with pytest.raises(DeperError, match=message):
         read(*files)
+
+
+@pytest.mark.parametrize("header", ["own_wins", "Own Wins", "own-wins", "OwnWins"])
+def test_a_header_may_be_spelled_in_words(read, header):
+    [row] = read(f"Image;Prediction;Reference;{header}\n1;A dog.;A pup.;0,75\n")
+    assert row.values == {"own_wins": 0.75}
+
+
+def test_two_spellings_of_one_column_are_refused(read):
+    with pytest.raises(DeperError, match="two columns both mean own_wins"):
+        read("image,prediction,reference,own_wins,Own Wins\n1,A dog.,A pup.,1,0\n")
+
+
+def test_a_garbled_list_of_references_is_refused(read):
+    with pytest.raises(DeperError, match="row 2: references must be a list"):
+        read("image,prediction,references\n1,A dog.,[{['A pup.']}]\n")

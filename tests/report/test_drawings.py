@@ -88,3 +88,9 @@ def test_examples_hold_every_group_and_ignore_scores_and_order():
     names = chosen(lambda i: i, 1)
     assert "0.png" in names
     assert names == chosen(lambda i: -i, -1)
+
+
+def test_a_perfect_accuracy_tops_its_axis():
+    log = [{"stage": "adapter", "step": step, "accuracy": 1.0} for step in (1, 2)]
+    [chart] = curves.stages(log)[0].charts
+    assert (chart.title, list(chart.y_ticks)[-1]) == ("Subject accuracy", "1")

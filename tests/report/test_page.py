@@ -202,3 +202,17 @@ def test_a_large_study_stays_small(render, tmp_path, people, viewers):
 def test_nothing_heavy_is_imported():
     script = "import sys, deper_jax.report.page; assert not {'jax', 'tensorflow'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_verdict_owns_up_to_trials_trained_on_or_left_out(render):
+    assert "flatter" not in render().sections["verdict"]
+    page = render(metrics={"seen": group(), "settings": {"trained_on": 7, "left_out": 9}})
+    assert "trained on 7 of the scored trials" in page.sections["verdict"]
+    assert "leave out 9 of the test trials" in page.sections["verdict"]
+
+
+def test_a_map_without_trials_promises_none(render):
+    page = render(subjects=[subject(f"p{seed}", seed=seed, trials=0) for seed in (1, 2, 3)])
+    assert "Who resembles whom" in page.sections["subjects"]
+    assert "One test trial" not in page.sections["subjects"]
+    assert "One test trial" in render().sections["subjects"]
