@@ -6,6 +6,8 @@ import numpy as np
 
 from deper_jax.metrics.tally import Tally
 
+_PAIRS = 10_000
+
 
 def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> Tally:
     """The share of predicted boxes that overlap the true box of the same or an adjacent step.
@@ -17,6 +19,16 @@ def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) ->
         for real, boxes in zip(true, predicted, strict=True)
     ]
     return Tally(np.array(counts, float), _share)
+
+
+def intersection_chance(
+    true: Sequence[np.ndarray], predicted: Sequence[np.ndarray], scenes: Sequence[str]
+) -> float | None:
+    """The intersection with trajectories from other scenes. It is high, as gaze is central."""
+    known = [index for index, boxes in enumerate(true) if len(boxes)]
+    drawn = np.random.default_rng(0).choice(known, (_PAIRS, 2)) if known else []
+    pairs = [(true[a], predicted[b]) for a, b in drawn if scenes[a] != scenes[b]]
+    return intersection(*zip(*pairs, strict=True)).total() if pairs else None
 
 
 def _hits(true: np.ndarray, predicted: np.ndarray) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
@@ -89,6 +90,8 @@ class AdapterStage(StudyTask):
         reading = model.deper(others, frozen.embedding.embedding[...], deper_key)
         soft = model.deper.adapter(reading.z_s)
         loss, terms, bank = subject_losses(reading, batch.subjects.ravel(), carry, self.config)
+        if key is None:  # Even in validation DEPER reads training trials, so these would flatter.
+            loss, terms = jnp.zeros(()), {}
         terms["loss_des"] = description_loss(
             frozen if model.lora is None else model.lora(frozen, lora_key),
             batch.targets,

@@ -9,7 +9,7 @@ from deper_jax.metrics.resampling import Scenes, interval
 from deper_jax.metrics.scorer import SCORES, Row, Scorer
 from deper_jax.metrics.subjects import nearest, subject_f1
 from deper_jax.metrics.tally import Tally
-from deper_jax.metrics.trajectories import intersection
+from deper_jax.metrics.trajectories import intersection, intersection_chance
 from deper_jax.models.deper.model import Reading
 from deper_jax.models.vlm.speaker import Reply
 from deper_jax.report.contents import Description, Subject
@@ -19,7 +19,7 @@ from deper_jax.study.trial import Trial
 from deper_jax.tasks.methods import DeperMethod, Method
 from deper_jax.tasks.predictions import Prediction
 
-_OF_THE_ENCODER = ("subject_f1", "subject_f1_chance", "intersection")
+_OF_THE_ENCODER = ("subject_f1", "subject_f1_chance", "intersection", "intersection_chance")
 _KEYS = (*SCORES, "nll", "own_wins", "swap_drop", *_OF_THE_ENCODER, "average_persona")
 
 
@@ -98,13 +98,16 @@ class Group:
     def _add_intersection(
         self, metrics: dict[str, Any], rows: list[Row], trials: list[Trial], reading: Reading
     ) -> None:
-        if reading.reconstruction is None:
-            metrics["reasons"]["intersection"] = "This model does not reconstruct trajectories."
-        elif not any(trial.has_attention for trial in trials):
-            metrics["reasons"]["intersection"] = "No scored trial has attention."
-        else:
-            true = [trajectory(trial, self._method.config.data.window)[:, :4] for trial in trials]
-            _put(metrics, "intersection", intersection(true, reading.reconstruction.paths()), rows)
+        if reading.reconstruction is None or not any(trial.has_attention for trial in trials):
+            reason = "There are no real and reconstructed trajectories to compare."
+            metrics["reasons"] |= dict.fromkeys(_OF_THE_ENCODER[2:], reason)
+            return
+        true = [trajectory(trial, self._method.config.data.window)[:, :4] for trial in trials]
+        paths = reading.reconstruction.paths()
+        _put(metrics, "intersection", intersection(true, paths), rows)
+        metrics["intersection_chance"] = intersection_chance(true, paths, [t.scene for t in trials])
+        if metrics["intersection_chance"] is None:
+            metrics["reasons"]["intersection_chance"] = "It needs attention in two scenes."
 
     def _descriptions(
         self, predictions: Sequence[Prediction], scores: list[dict], reading: Reading | None
