@@ -14,6 +14,7 @@ from deper_jax import DeperError, Personalizer, Study
 from deper_jax.models.vlm.backbone import Backbone
 from deper_jax.runs.run import locked
 from deper_jax.training.log import read_log
+from tests.tiny_models import SMOLVLM
 from tests.workflows.tiny_runs import flags, read_rows, write_rows
 
 
@@ -181,7 +182,8 @@ def test_a_study_without_splits_or_gaze_trains_and_enrols_as_it_was_split(study,
     np.testing.assert_array_equal(model.enroll(trials).embedding, model.enroll(training).embedding)
 
 
-def test_two_overfitted_subjects_each_get_their_own_words(study, train, tmp_path, tiny_qwen2vl):
+def test_two_overfitted_subjects_each_get_their_own_words(study, train, tmp_path):
+    """With real weights: a random backbone cannot be steered by one token."""
     words, pair = {"ann": "the red circle", "bob": "a blue square"}, tmp_path / "pair"
     (pair / "images").mkdir(parents=True)
     names = ("a.png", "copy of a.png")
@@ -193,13 +195,13 @@ def test_two_overfitted_subjects_each_get_their_own_words(study, train, tmp_path
         for name in names
     ]
     write_rows(pair / "descriptions.csv", rows)
-    changes = {"data.path": pair, "model.subject_tokens": 4, "model.dropout": 0}
+    changes = {"data.path": pair, "backbone.name": SMOLVLM, "model.dropout": 0}
     changes |= {"stages.encoder.steps": 30, "stages.encoder.rate": 1e-2}
-    changes |= {"stages.adapter.steps": 300, "stages.adapter.rate": 2e-2}
-    changes |= {f"stages.{stage}.validate_every": 300 for stage in ("encoder", "adapter")}
+    changes |= {"stages.adapter.steps": 60, "stages.adapter.rate": 5e-3}
+    changes |= {f"stages.{stage}.validate_every": 100 for stage in ("encoder", "adapter")}
     model = Personalizer.load(train(changes=changes))
     for subject, text in words.items():
         persona = model.enroll(Study.load(pair).trials_of(subject))
         assert model.describe(pair / "images/a.png", persona) == [text]
-    used, fresh = model._model.method.speaker.backbone, Backbone.load(tiny_qwen2vl)
+    used, fresh = model._model.method.speaker.backbone, Backbone.load(SMOLVLM)
     jax.tree.map(np.testing.assert_array_equal, used.decoder, fresh.decoder)
