@@ -46,7 +46,7 @@ def config_of(fields: Mapping[str, Any]) -> ConfigDict:
 
 def _find(spec: str) -> ConfigDict:
     name, colon, options = spec.rpartition(":")
-    if not colon or Path(spec).is_file() or spec.endswith((".py", ".json")):
+    if not colon or Path(spec).is_file() or spec.lower().endswith((".py", ".json")):
         name, options = spec, ""
     path = Path(name).expanduser()
     shipped = {
@@ -54,11 +54,11 @@ def _find(spec: str) -> ConfigDict:
     } - {"options"}
     if name in shipped:
         config = importlib.import_module(f"deper_jax.configs.{name}").get_config()
-    elif path.suffix not in (".py", ".json"):
+    elif path.suffix.lower() not in (".py", ".json"):
         raise unknown("config", name, shipped)
     elif not path.is_file():
         raise DeperError(f"There is no config file at {path}.")
-    elif path.suffix == ".py":
+    elif path.suffix.lower() == ".py":
         return _from_python(path, options)
     else:
         try:
