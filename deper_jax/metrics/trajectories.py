@@ -26,7 +26,9 @@ def intersection_chance(
 ) -> float | None:
     """The intersection with trajectories from other scenes. It is high, as gaze is central."""
     known = [index for index, boxes in enumerate(true) if len(boxes)]
-    drawn = np.random.default_rng(0).choice(known, (_PAIRS, 2)) if known else []
+    if not known:
+        return None
+    drawn = np.random.default_rng(0).choice(known, (_PAIRS, 2))
     pairs = [(true[a], predicted[b]) for a, b in drawn if scenes[a] != scenes[b]]
     return intersection(*zip(*pairs, strict=True)).total() if pairs else None
 
