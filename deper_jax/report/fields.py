@@ -1,21 +1,8 @@
-"""Nested configs and settings, as dotted names and short text."""
+"""How flattened configs and settings differ, and their values as short text."""
 
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-
-def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
-    """{"a": {"b": 1}, "c": [{"d": 2}]} becomes {"a.b": 1, "c.0.d": 2}."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, list | tuple) and any(isinstance(each, Mapping) for each in value):
-            value = dict(enumerate(value))
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
 
 
 def differing(flats: Sequence[Mapping[str, Any]]) -> list[str]:

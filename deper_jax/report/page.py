@@ -19,6 +19,7 @@ from deper_jax.report import (
 )
 from deper_jax.report.caveats import caveats
 from deper_jax.report.contents import Contents, Subject
+from deper_jax.runs.fields import flatten
 
 _MOST_SUBJECTS = 500
 
@@ -66,7 +67,7 @@ def _templates() -> jinja2.Environment:
     }
     templates.filters |= {
         "as_text": fields.as_text,
-        "flatten": fields.flatten,
+        "flatten": flatten,
         "label": glossary.label,
         "figure": _figure,
         "counted": _counted,

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from deper_jax.errors import DeperError
 from deper_jax.report import fields, glossary
+from deper_jax.runs.fields import flatten
 
 # These change where and how fast a run goes, but not what it measures.
 _CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
@@ -47,10 +48,10 @@ class Result:
             seed=config.get("seed"),
             recipe={
                 name: value
-                for name, value in fields.flatten(config).items()
+                for name, value in flatten(config).items()
                 if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES)
             },
-            settings=fields.flatten(metrics["settings"]),
+            settings=flatten(metrics["settings"]),
             groups={
                 name: _scores(path, name, group)
                 for name, group in sorted(groups.items())

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from deper_jax.errors import DeperError
+from deper_jax.study.attention_table import MAX_SECONDS
 from deper_jax.study.trial import Trial
-
-_LONGEST = 30
 
 
 def check_examples(trials: Sequence[Trial]) -> None:
@@ -40,6 +39,6 @@ def _fault(given: object, columns: int) -> str | None:
         return "must be fractions of the image, from 0 to 1"
     if (positions[:, :2] > positions[:, -2:]).any():
         return "must be (x0, y0, x1, y1, duration), with the top left corner first"
-    if ((rows[:, -1] < 0) | (rows[:, -1] > _LONGEST)).any():
-        return f"must have durations in seconds, from 0 to {_LONGEST}"
+    if ((rows[:, -1] < 0) | (rows[:, -1] > MAX_SECONDS)).any():
+        return f"must have durations in seconds, from 0 to {MAX_SECONDS}"
     return None
