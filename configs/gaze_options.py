@@ -7,7 +7,7 @@ from deper_jax.errors import unknown
 
 CHOICES = {
     "captioner": ("nic", "nic_att", "adaptive", "aoa", "none"),
-    "gaze": ("none", "gp", "gt_set", "gt_seq"),
+    "gaze": ("none", "gp", "gt_set", "gt_seq", "all"),
     "pointer": ("gp", "order", "sinkhorn"),
     "regions": ("labelled", "detected"),
 }

@@ -28,6 +28,18 @@ def kendall_tau(predicted: Sequence[Hashable], true: Sequence[Hashable]) -> floa
     return sum(signs) / len(signs) if signs else None
 
 
+def tallies(rows: Sequence[Ordering]) -> dict[str, Tally]:
+    hits = [
+        (sum(a == b for a, b in zip(row.predicted, row.true, strict=False)), len(row.true))
+        for row in rows
+    ]
+    return {
+        "accuracy": Tally.of_ratio(np.array(hits, float)),
+        "kendall_tau": Tally.of_mean(kendall_tau(row.predicted, row.true) for row in rows),
+        "pmr": Tally.of_mean(tuple(row.predicted) == tuple(row.true) for row in rows),
+    }
+
+
 def score_orders(rows: Sequence[Ordering]) -> dict[str, Any]:
     """The scores with their `intervals`, `reasons` and `counts`, as `Scorer.score` has them."""
     taus = [kendall_tau(row.predicted, row.true) for row in rows]
@@ -35,17 +47,8 @@ def score_orders(rows: Sequence[Ordering]) -> dict[str, Any]:
     scores: dict[str, Any] = dict.fromkeys(SCORES)
     intervals = {}
     if rows:
-        hits = [
-            (sum(a == b for a, b in zip(row.predicted, row.true, strict=False)), len(row.true))
-            for row in rows
-        ]
-        tallies = {
-            "accuracy": Tally.of_ratio(np.array(hits, float)),
-            "kendall_tau": Tally.of_mean(taus),
-            "pmr": Tally.of_mean(tuple(row.predicted) == tuple(row.true) for row in rows),
-        }
         scenes = Scenes(rows)
-        for key, tally in tallies.items():
+        for key, tally in tallies(rows).items():
             if np.isfinite(total := tally.total()):
                 scores[key], intervals[key] = total, interval(scenes.bootstrap(tally))
     reason = "No two regions are in both sequences." if rows else "No caption has enough regions."

@@ -16,7 +16,7 @@ from deper_jax.runs.fields import flatten, is_gaze
 # These change where and how fast a run goes, but not what it measures.
 _CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
 _CAPTIONERS = {"nic": "NIC", "nic_att": "NIC+Att", "adaptive": "Ada-att", "aoa": "AoA"}
-_GAZES = {"gp": "+GP", "gt_set": "+GT-Set", "gt_seq": "+GT-Seq"}
+_GAZES = {"gp": "+GP", "gt_set": "+GT-Set", "gt_seq": "+GT-Seq", "all": "+All"}
 _POINTERS = {"gp": "PtrNet-GP", "order": "PtrNet-order", "sinkhorn": "Sinkhorn network"}
 
 

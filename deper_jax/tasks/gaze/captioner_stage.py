@@ -69,6 +69,8 @@ class CaptionerStage(PhotoTask):
         if self.config.gaze.startswith("gt_"):
             truths = (() if i is None else example.sequences[i] for i in captions)
             gaze = stacked([inputs.order(inputs.true_gaze(truth, random)) for truth in truths])
+        elif self.config.gaze == "all":
+            gaze = inputs.order(inputs.every_region(example.view, random))
         texts = self._texts([None if i is None else example.photo.captions[i] for i in captions])
         sampling = min(loss.sampling * (epoch // loss.sampling_epochs), _MOST_SAMPLING)
         return Batch(

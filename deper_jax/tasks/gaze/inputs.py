@@ -47,7 +47,13 @@ class Inputs:
         return _order(regions, self.config.data.candidates) if selects else self.order(regions)
 
     def order(self, sequence: Sequence[int]) -> Order:
-        return _order(sequence, self.config.model.max_sequence)
+        config = self.config
+        every = needs.every_region(config)
+        return _order(sequence, config.data.max_regions if every else config.model.max_sequence)
+
+    def every_region(self, view: View, random: np.random.Generator) -> Indices:
+        """For `gaze=all`: the objects, with no hint of which are named or in what order."""
+        return shuffled(range(min(len(view.regions), self.config.data.max_regions)), random)
 
     def true_gaze(self, sequence: Indices, random: np.random.Generator) -> Indices:
         """A caption's own regions: in its order for GT-Seq, and in any for GT-Set."""

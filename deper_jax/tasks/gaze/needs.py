@@ -12,11 +12,21 @@ def stages(config: Any) -> tuple[str, ...]:
 
 
 def sequences(config: Any) -> bool:
-    return config.captioner == "none" or config.gaze != "none"
+    """Whether the regions that each caption names must be found."""
+    return config.captioner == "none" or config.gaze not in ("none", "all")
+
+
+def every_region(config: Any) -> bool:
+    return config.captioner != "none" and config.gaze == "all"
+
+
+def region_encoder(config: Any) -> bool:
+    """Whether a pointer network or a VisualLSTM reads the regions' labels and boxes."""
+    return sequences(config) or every_region(config)
 
 
 def regions(config: Any) -> bool:
-    return sequences(config) or config.captioner == "aoa"
+    return region_encoder(config) or config.captioner == "aoa"
 
 
 def encoder(config: Any) -> bool:

@@ -20,7 +20,7 @@ from deper_jax.sources.coco.photos import Regions
 from deper_jax.study.images import ImageError, open_image
 from deper_jax.tasks.frozen import Picture
 from deper_jax.tasks.gaze import needs
-from deper_jax.tasks.gaze.predictions import predict_captions, predict_gaze
+from deper_jax.tasks.gaze.predictions import fixed_random, predict_captions, predict_gaze
 from deper_jax.tasks.gaze.rules import by_rule
 from deper_jax.tasks.gaze.sight import View
 from deper_jax.workflows.configuration import config_of
@@ -114,6 +114,8 @@ class Captioner:
         gazes = [inputs.within_limits(self._choose(view.regions)) for view in views]
         if "pointer" in needs.stages(inputs.config):
             gazes = predict_gaze(model, inputs, list(zip(views, gazes, strict=True)))
+        elif needs.every_region(inputs.config):
+            gazes = [inputs.every_region(view, fixed_random(inputs)) for view in views]
         requests = list(zip(views, gazes, strict=True))
         chosen = [view.regions.take(gaze) for view, gaze in requests]
         if inputs.config.captioner == "none":

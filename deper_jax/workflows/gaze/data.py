@@ -41,7 +41,7 @@ class Data:
         paths = {name: remote.local_copy(config.data[name]) for name in PATHS if config.data[name]}
         classes = read_classes(paths["classes"]) if "classes" in paths else []
         file = open_features(paths["features"], classes) if needs.feature_file(config) else None
-        if file and not file.has_boxes and needs.sequences(config):
+        if file and not file.has_boxes and needs.region_encoder(config):
             log.warning("%s has no boxes, so each region is taken for the whole image.", file.path)
         entities = Entities(paths["entities"]) if "entities" in paths else None
         pixels = needs.encoder(config)

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,13 @@ from deper_jax.runs.fields import changed_inputs
 from deper_jax.runs.run import Run
 from deper_jax.study.exclusions import log_exclusions
 from deper_jax.tasks.gaze import needs
-from deper_jax.tasks.gaze.examples import Example, Indices
-from deper_jax.tasks.gaze.rules import RULES, by_rule
+from deper_jax.tasks.gaze.examples import Example
+from deper_jax.tasks.gaze.rules import RULES
 from deper_jax.training.log import read_log
 from deper_jax.workflows.configuration import config_of
 from deper_jax.workflows.gaze.data import Data, count_trained_on
 from deper_jax.workflows.gaze.trained import TrainedGaze
-from deper_jax.workflows.gaze.trials import Trial, run_trials
+from deper_jax.workflows.gaze.trials import Trial, orderings, run_trials
 
 log = logging.getLogger(__name__)
 
@@ -95,8 +95,8 @@ def _score(
     else:
         text, settings = _score_captions(trials, config.evaluation.language)
     if "pointer" in needs.stages(config):
-        order = _score_orders(trials, lambda trial: trial.gaze)
-        order["rules"] = {rule: _score_rule(trials, rule) for rule in RULES}
+        order = orders.score_orders(orderings(trials))
+        order["rules"] = {rule: orders.score_orders(orderings(trials, rule)) for rule in RULES}
         order["counts"]["empty_sequences"] = sum(not trial.gaze for trial in trials)
     else:
         order = _absent(orders.SCORES, "This run has no pointer network.")
@@ -141,26 +141,6 @@ def _score_captions(
         if cut := scores["counts"]["truncated"]:
             log.warning("%d captions were cut at evaluation.max_tokens.", cut)
         return scores, scorer.settings(rows)
-
-
-def _score_orders(trials: Sequence[Trial], predict: Callable[[Trial], Indices]) -> dict[str, Any]:
-    predicted = [(trial, predict(trial)) for trial in trials]
-    return orders.score_orders(
-        [
-            orders.Ordering(trial.example.photo.name, gaze, truth)
-            for trial, gaze in predicted
-            for truth in trial.truths
-            if truth
-        ]
-    )
-
-
-def _score_rule(trials: Sequence[Trial], rule: str) -> dict[str, Any]:
-    def predict(trial: Trial) -> Indices:
-        among = None if trial.round is None else trial.truths[0]
-        return by_rule(rule, trial.example.view.regions, among)
-
-    return _score_orders(trials, predict)
 
 
 def _absent(keys: Sequence[str], reason: str) -> dict[str, Any]:

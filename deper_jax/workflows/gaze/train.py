@@ -118,7 +118,7 @@ def _inputs(config: ConfigDict, data: Data, earlier: Run | None) -> Inputs:
 
 
 def _glove(inputs: Inputs, data: Data) -> np.ndarray | None:
-    if not inputs.config.data.glove or not needs.sequences(inputs.config):
+    if not inputs.config.data.glove or not needs.region_encoder(inputs.config):
         return None
     if data.file and not (data.file.has_labels and data.classes):
         raise DeperError(

@@ -3,10 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 
+from deper_jax.metrics.orders import Ordering
 from deper_jax.sources.coco.photos import Regions
 from deper_jax.tasks.gaze import needs
 from deper_jax.tasks.gaze.examples import Example, Indices
 from deper_jax.tasks.gaze.predictions import Reply, fixed_random, predict_captions, predict_gaze
+from deper_jax.tasks.gaze.rules import by_rule
 from deper_jax.workflows.gaze.trained import TrainedGaze
 
 
@@ -46,6 +48,9 @@ def run_trials(trained: TrainedGaze, examples: Sequence[Example]) -> list[Trial]
         requests = [(trial.example.view, trial.truths[0]) for trial in trials]
         for trial, gaze in zip(trials, predict_gaze(model, inputs, requests), strict=True):
             trial.gaze = gaze
+    elif config.gaze == "all":
+        for trial in trials:
+            trial.gaze = inputs.every_region(trial.example.view, fixed_random(inputs))
     elif config.gaze != "none":
         random = fixed_random(inputs)
         for trial in trials:
@@ -61,3 +66,13 @@ def run_trials(trained: TrainedGaze, examples: Sequence[Example]) -> list[Trial]
         for trial in longer:
             trial.reversal_changes = next(captions) != trial.caption
     return trials
+
+
+def orderings(trials: Sequence[Trial], rule: str | None = None) -> list[Ordering]:
+    """Each true sequence, beside the one that was predicted or the one that a `rule` gives."""
+    found = []
+    for trial in trials:
+        among = None if trial.round is None else trial.truths[0]
+        gaze = by_rule(rule, trial.example.view.regions, among) if rule else trial.gaze
+        found += [Ordering(trial.example.photo.name, gaze, true) for true in trial.truths if true]
+    return found

@@ -30,7 +30,9 @@ def quick(coco, tmp_path_factory):
     ("captioner", "gaze"), list(itertools.product(CHOICES["captioner"][:4], CHOICES["gaze"]))
 )
 def test_every_captioner_with_every_gaze_learns_and_decodes(captioner, gaze, train_gaze, quick):
-    changes = quick | {"stages.captioner.rate": 0.03}
+    changes = (
+        quick | {"stages.captioner.rate": 0.03} | {"model.max_sequence": 2 if gaze == "all" else 3}
+    )
     run, metrics = train_gaze(f"gaze_cpu:captioner={captioner},gaze={gaze}", changes)
     losses = [entry["loss"] for entry in read_log(run) if entry["stage"] == "captioner"]
     assert len(losses) == 4 and losses[-1] < losses[0]
@@ -39,6 +41,11 @@ def test_every_captioner_with_every_gaze_learns_and_decodes(captioner, gaze, tra
     assert not any("<" in line["prediction"] for line in lines)
     assert math.isfinite(metrics["test"]["cider"])
     assert (metrics["test"]["pmr"] is not None) == (gaze == "gp")
+    if gaze == "all":
+        assert [len(line["gaze"]) for line in lines] == [3, 3, 3, 3, 0]
+        photo = quick["data.path"] / "images" / lines[1]["image"]
+        (caption,) = deper_jax.Captioner.load(run).describe(photo)
+        assert (caption, caption.gaze) == (lines[1]["prediction"], lines[1]["gaze"])
     if gaze.startswith("gt"):
         named = [[region["label"] for region in line["gaze"]] for line in lines[:2]]
         assert len(named[0]) == 2 and set(named[0]) == set(named[1])
