@@ -84,7 +84,7 @@ def evaluate_model(
     refine: bool = False,
 ) -> dict[str, Any]:
     method = model.method
-    groups = _enrol(model, Study(study.path, trials), split, refine)
+    groups = enrol_groups(model, Study(study.path, trials), split, refine)
     group_of = {subject: group for group in groups for subject in group.personas}
     tested, left_out = _choose(model, trials, split, group_of)
     average = model.average if method.stages else None
@@ -155,7 +155,9 @@ def _other_study(run: Run, path: str | os.PathLike[str]) -> tuple[Study, Sequenc
     return study, as_strangers(study, run.config["seed"], run.config["data"]["k_support"])
 
 
-def _enrol(model: TrainedModel, study: Study, split: str, refine: bool) -> list[Group]:
+def enrol_groups(
+    model: TrainedModel, study: Study, split: str, refine: bool = False
+) -> list[Group]:
     """Everyone in each group that has a trial to score."""
     data = model.method.config.data
     groups = {"train": Group("seen", model.method), "support": Group("unseen", model.method)}

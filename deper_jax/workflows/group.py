@@ -59,6 +59,15 @@ class Group:
         descriptions = self._descriptions(predictions, scorer.per_row(rows), reading)
         return Result(metrics, self._subjects(trials, reading), descriptions)
 
+    def identify(self, reading: Reading) -> list[str]:
+        """Who made each trial: by the classifier if seen, or else by the nearest support trial."""
+        assert isinstance(self._method, DeperMethod)
+        if self.name == "seen":
+            return [self._method.subjects[i] for i in reading.subject_logits.argmax(-1)]
+        support = [trial for trials in self._enrolment.values() for trial in trials]
+        known = _embeddings(self._method.read(support))
+        return [support[i].subject for i in nearest(_embeddings(reading), known)]
+
     def _add_comparisons(
         self, metrics: dict[str, Any], predictions: Sequence[Prediction], scorer: Scorer
     ) -> None:
@@ -82,16 +91,10 @@ class Group:
             metrics["reasons"]["average_persona"] = "This method learns no personas to average."
 
     def _add_subject_f1(self, metrics: dict[str, Any], rows: list[Row], reading: Reading) -> None:
-        assert isinstance(self._method, DeperMethod)
         if len(self.personas) < 2:
             metrics["reasons"] |= dict.fromkeys(_OF_THE_ENCODER[:2], "The group has one subject.")
             return
-        if self.name == "seen":
-            predicted = [self._method.subjects[i] for i in reading.subject_logits.argmax(-1)]
-        else:
-            support = [trial for trials in self._enrolment.values() for trial in trials]
-            known = _embeddings(self._method.read(support))
-            predicted = [support[i].subject for i in nearest(_embeddings(reading), known)]
+        predicted = self.identify(reading)
         _put(metrics, "subject_f1", subject_f1([str(r.subject) for r in rows], predicted), rows)
         metrics["subject_f1_chance"] = 1 / len(self.personas)
 

@@ -1,0 +1,62 @@
+"""Scores row by row, and the paired difference between two systems."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deper_jax.files import write_atomically
+from deper_jax.metrics.resampling import RESAMPLES, Scenes, interval
+from deper_jax.metrics.subjects import subject_f1
+from deper_jax.metrics.tally import Tally
+
+# One run's rows. Each has a `group`, an `image` and its scores, and may have a `scene`, a
+# `subject`, and the `guess` at that subject. A score is a number, or a numerator and denominator.
+Sample = Sequence[Mapping[str, Any]]
+
+
+class Difference(NamedTuple):
+    mean: float
+    interval: list[float] | None
+
+
+def write_rows(folder: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    write_atomically(folder / "rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def read_rows(folder: Path, **wanted: str) -> Sample:
+    rows = map(json.loads, (folder / "rows.jsonl").read_text().splitlines())
+    return [row for row in rows if wanted.items() <= row.items()]
+
+
+def tally(sample: Sample, score: str) -> Tally:
+    if score == "subject_f1":
+        return subject_f1([row["subject"] for row in sample], [row["guess"] for row in sample])
+    if isinstance(sample[0].get(score), list):
+        return Tally.of_ratio(np.array([row[score] for row in sample]))
+    return Tally.of_mean(row.get(score) for row in sample)
+
+
+def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) -> Difference:
+    """The mean over the seeds of `first`, less that over the seeds of `second`.
+
+    Both sides meet the same resamples of the scenes, and each draws its seeds anew in every one.
+    """
+    trials = {frozenset((r["image"], r.get("subject")) for r in rows) for rows in (*first, *second)}
+    if len(trials) > 1:
+        raise ValueError("A paired interval needs the same images and subjects on both sides.")
+    random, totals, resampled = np.random.default_rng(0), [], []
+    for side in (first, second):
+        tallies = [tally(sample, score) for sample in side]
+        scores = np.array([_scenes(s).bootstrap(t) for s, t in zip(side, tallies, strict=True)])
+        seeds = random.integers(len(side), size=(len(side), RESAMPLES))
+        totals.append(np.mean([each.total() for each in tallies]))
+        resampled.append(np.take_along_axis(scores, seeds, axis=0).mean(axis=0))
+    return Difference(float(totals[0] - totals[1]), interval(resampled[0] - resampled[1]))
+
+
+def _scenes(sample: Sample) -> Scenes:
+    return Scenes([SimpleNamespace(image=row["image"], scene=row.get("scene")) for row in sample])

@@ -1,0 +1,44 @@
+"""Subject F1 on the test trials, for a run that stopped after stage 1."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from benchmarks.sweep.samples import tally, write_rows
+from deper_jax.runs.persona import Persona
+from deper_jax.runs.run import Run
+from deper_jax.runs.stages import StageFolder
+from deper_jax.study.study import Study
+from deper_jax.tasks.methods import DeperMethod
+from deper_jax.workflows.configuration import config_of
+from deper_jax.workflows.evaluate import enrol_groups
+from deper_jax.workflows.trained import TrainedModel, load_inputs
+
+
+def identify(out: Path, folder: Path) -> None:
+    run = Run.open(folder)
+    inputs, study = (
+        load_inputs(config_of(run.config), run.find_model),
+        Study.load(run.config["data"]["path"]),
+    )
+    weights, _ = StageFolder(folder / "stages/encoder").load()
+    method, trials = DeperMethod(inputs, run.record["subjects"], weights), run.split_of(study)
+    anyone = Persona(embedding=method.embed(trials[:1], False), model_id="", model_name="")
+    metrics: dict[str, Any] = {"settings": {"split": "test", "data": study.digest[:16]}}
+    rows = []
+    for group in enrol_groups(TrainedModel(run, method, anyone), Study(study.path, trials), "test"):
+        if tested := [t for t in trials if t.split == "test" and t.subject in group.personas]:
+            own = [
+                {"group": group.name, "image": t.name, "scene": t.scene, "subject": t.subject}
+                | {"guess": guess}
+                for t, guess in zip(tested, group.identify(method.read(tested)), strict=True)
+            ]
+            f1, chance = tally(own, "subject_f1").total(), 1 / len(group.personas)
+            metrics[group.name] = {"subject_f1": f1, "subject_f1_chance": chance}
+            rows += own
+    write_rows(out, rows)
+    run.save_metrics(out, metrics)
+
+
+if __name__ == "__main__":
+    identify(*map(Path, sys.argv[1:]))

@@ -1,0 +1,40 @@
+"""Each test caption's sequence, against a pointer network's and against each rule's."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.sweep.samples import write_rows
+from deper_jax.metrics.orders import Ordering, tallies
+from deper_jax.runs.run import Run
+from deper_jax.tasks.gaze.rules import RULES
+from deper_jax.workflows.configuration import config_of
+from deper_jax.workflows.gaze.data import Data
+from deper_jax.workflows.gaze.trained import TrainedGaze
+from deper_jax.workflows.gaze.trials import orderings, run_trials
+
+
+def score_orders(out: Path, folder: Path) -> None:
+    run = Run.open(folder)
+    data = Data.load(config_of(run.config))
+    trained = TrainedGaze.of(run, data.file)
+    photos = [photo for photo in data.folder.photos if photo.split == "test"]
+    trials = run_trials(trained, data.examples(photos, trained.inputs.sight))
+    write_rows(
+        out,
+        (
+            _row(rule or "network", each)
+            for rule in (None, *RULES)
+            for each in orderings(trials, rule)
+        ),
+    )
+
+
+def _row(system: str, ordering: Ordering) -> dict[str, object]:
+    """Accuracy counts regions and not captions, so it is kept as a ratio."""
+    return {"system": system, "image": ordering.image} | {
+        score: tally.statistics[0].tolist() for score, tally in tallies([ordering]).items()
+    }
+
+
+if __name__ == "__main__":
+    score_orders(*map(Path, sys.argv[1:]))
