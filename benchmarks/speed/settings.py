@@ -1,6 +1,7 @@
 """The config fields that the steps read, as plain objects, since ml-collections may be absent.
 
 They are those of `deper_cpu` for SmolVLM, of `coco_ln` for Qwen2-VL, and of `gaze_table1`.
+Steering is off, since the PyTorch recipe has none.
 """
 
 from pathlib import Path
@@ -23,6 +24,7 @@ _DEPER = {
     "model": {"width": 384, "ffn_width": 384, "decoder_layers": 4, "max_words": 256},
     "loss": {"contrastive": 0.1, "temperature": 0.07, "bank": 4096},
     "lora": {"rate": 5e-4},
+    "steering": {"enabled": False},
 }
 _LAPTOP = {
     "backbone": {"name": "HuggingFaceTB/SmolVLM-256M-Instruct", "max_pixels": 512**2},

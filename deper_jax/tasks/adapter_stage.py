@@ -50,6 +50,9 @@ class AdapterStage(StudyTask):
             "deper.classifier": settings.extractor_rate,
             "lora": config.lora.rate,
         }
+        if config.steering.enabled:
+            self.rates["steering.linear"] = config.steering.rate
+            self.rates["steering.shared"] = config.steering.shared_rate
         self.frozen = inputs.frozen.backbone.decoder
         self.carry = MemoryBank.empty(config.loss.bank, len(subjects), config.model.width)
         fixed = None if config.method == "lora" else self.frozen
@@ -102,7 +105,7 @@ class AdapterStage(StudyTask):
         terms["loss_des"] = description_loss(
             frozen if model.lora is None else model.lora(frozen, lora_key),
             batch.targets,
-            model.deper.adapter(z_s.mean(2)),
+            *model.adapt(z_s.mean(2), None if key is None else jax.random.fold_in(key, 2)),
         )
         return Outcome(loss + terms["loss_des"], terms, (batch.subjects >= 0).sum(), bank)
 

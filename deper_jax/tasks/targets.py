@@ -24,13 +24,16 @@ class Targets(NamedTuple):
 
 
 def description_loss(
-    decoder: Decoder, targets: Targets, soft: Float[Array, "images trials soft_tokens width"]
+    decoder: Decoder,
+    targets: Targets,
+    soft: Float[Array, "images trials soft_tokens width"],
+    shifts: Float[Array, "images trials layers width"] | None = None,
 ) -> Float[Array, ""]:
     """L_des: the mean loss per token of the descriptions and their end tokens."""
     prefix = targets.prefix
     if isinstance(prefix, Prefixes):
         prefix = read_prefixes(decoder, prefix)
-    total, count = reply_losses(decoder, prefix, targets.suffixes, soft)
+    total, count = reply_losses(decoder, prefix, targets.suffixes, soft, shifts)
     return total.sum() / count.sum()
 
 

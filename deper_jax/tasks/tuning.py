@@ -10,7 +10,6 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
-from deper_jax.models.deper.model import Adapter
 from deper_jax.models.vlm.decoder import Decoder
 from deper_jax.study.trial import Trial
 from deper_jax.tasks.inputs import Inputs
@@ -26,11 +25,11 @@ def tune(
     trials: Sequence[Trial],
     inputs: Inputs,
     decoder: Decoder,
-    adapter: Adapter | None = None,
+    model: Any = None,
 ) -> Embedding:
     """The embedding, of all from `start` on, under which the last trial is most likely.
 
-    Without an `adapter`, the embedding is the soft prompt itself.
+    Without a `model` to `adapt` it, the embedding is the soft prompt itself.
     """
     *examples, held_out = trials
     if not examples:
@@ -44,12 +43,12 @@ def tune(
     optimizer = optax.adam(settings.rate * float(np.sqrt(np.mean(np.square(start)))))
     z: Any = jnp.asarray(start)
     state = optimizer.init(z)
-    best, best_step, lowest = start, 0, _loss(z, adapter, decoder, check)
+    best, best_step, lowest = start, 0, _loss(z, model, decoder, check)
     for step in range(1, settings.steps + 1):
         batch = [[examples[i % len(examples)]] for i in range((step - 1) * size, step * size)]
-        updates, state = optimizer.update(_gradient(z, adapter, decoder, read(batch, 1)), state)
+        updates, state = optimizer.update(_gradient(z, model, decoder, read(batch, 1)), state)
         z = optax.apply_updates(z, updates)
-        if (loss := _loss(z, adapter, decoder, check)) < lowest:
+        if (loss := _loss(z, model, decoder, check)) < lowest:
             best, best_step, lowest = np.asarray(z), step, loss
         elif step - best_step >= settings.patience:
             break
@@ -60,10 +59,10 @@ def tune(
 
 
 @jax.jit
-def _loss(z: Array, adapter: Adapter | None, decoder: Decoder, targets: Targets) -> Array:
-    soft = z if adapter is None else adapter(z)
-    images = len(targets.suffixes.ids)
-    return description_loss(decoder, targets, jnp.broadcast_to(soft, (images, 1, *soft.shape)))
+def _loss(z: Array, model: Any, decoder: Decoder, targets: Targets) -> Array:
+    z = jnp.broadcast_to(z, (len(targets.suffixes.ids), 1, *z.shape))
+    soft, shifts = (z, None) if model is None else model.adapt(z)
+    return description_loss(decoder, targets, soft, shifts)
 
 
 _gradient = jax.jit(jax.grad(_loss))

@@ -33,8 +33,7 @@ def resuming(folder: Path, fields: Mapping[str, Any]) -> Iterator[Run | None]:
         if earlier := Run.earlier(folder):
             if is_gaze(earlier.config) != is_gaze(fields):
                 earlier.refuse([f"its config {earlier.config['name']} is of the other paper"])
-            stored = json.loads(config_of(earlier.config).to_json())
-            earlier.refuse(differences(stored, fields, LENGTHS))
+            earlier.refuse(differences(_completed(earlier.config), fields, LENGTHS))
         yield earlier
 
 
@@ -49,7 +48,7 @@ def start_from(run: Run, free: Mapping[str, tuple[str, ...]]) -> tuple[str, Weig
         method = run.config.get("method", "this run")
         raise DeperError(f"start_from is {path}, but {method} has no {stage} stage.")
     digests = {name: value for name, value in run.record["digests"].items() if name != "start"}
-    differing = differences(note["config"], run.config, free[stage])
+    differing = differences(_completed(note["config"]), run.config, free[stage])
     if differing := differing or changed_inputs(note["digests"], digests):
         raise DeperError(f"This run cannot start from {path}: {'; '.join(differing)}.")
     log.info("Starting from %s, which took %d steps.", path, note["steps"])
@@ -104,6 +103,11 @@ def fit_stages(
             log.info("Stopped after the %s stage, which is in %s.", stage.name, place)
             return None
     return model
+
+
+def _completed(stored: Mapping[str, Any]) -> Any:
+    """With the defaults of fields that were added since it was stored."""
+    return json.loads(config_of(stored).to_json())
 
 
 def _trainer(run: Run, rows: Sequence[Any], mesh: Mesh) -> Trainer:

@@ -41,7 +41,7 @@ _SUBJECTS_IN_AVERAGE = 100
 _AFTER = {
     "encoder": (
         *("method", "lora.*", "prompt.user", "prompt.system", "data.max_tokens"),
-        *("backbone.max_pixels", "stages.adapter.*", "stages.tokens.*"),
+        *("backbone.max_pixels", "steering.*", "stages.adapter.*", "stages.tokens.*"),
     ),
     "adapter": ("stages.tokens.*",),
     "tokens": ("stages.encoder.*", "stages.adapter.*"),
@@ -108,8 +108,8 @@ def _take_over(method: Method, run: Run) -> tuple[Any, ...]:
     """Gives the method the weights that the run starts from. Returns the stages left."""
     names = [task.name for task in method.stages]
     stage, weights = start_from(run, {name: _AFTER[name] + _AFTER_ALL for name in names})
-    if stage == "encoder":  # It leaves LoRA untrained, and this run's may have another rank.
-        weights = {name: w for name, w in weights.items() if not name.startswith("lora.")}
+    if stage == "encoder":  # It leaves LoRA and steering untrained, and this run's may differ.
+        weights = {name: w for name, w in weights.items() if name.startswith("deper.")}
     method.model = with_weights(method.model, weights_of(method.model) | weights)
     run.record["digests"]["start"] = weights_digest(weights)
     return method.stages[names.index(stage) + 1 :]

@@ -131,3 +131,30 @@ def test_lora_changes_the_backbone_that_speaks_and_refines(run, study, train, ca
     requests = method.requests(trials[-1].image, [persona])
     (loss,) = method.speaker.losses(requests, [method.inputs.reply(trials[-1])])
     assert float(caplog.messages[-1].split()[-1][:-1]) == pytest.approx(loss, abs=1e-3)
+
+
+def test_steering_starts_as_the_papers_model_and_then_speaks_and_refines(run, study, train, caplog):
+    rates = {"steering.rate": 0.01, "steering.shared_rate": 0.05, "steering.enabled": True}
+    steered = train("base", rates | {"start_from": run / "stages/encoder"})
+    ours, plain = steps(steered, "adapter"), steps(run, "adapter")
+    assert ours[0]["loss"] == pytest.approx(plain[0]["loss"], rel=1e-4)
+    nll = [json.loads((r / "metrics.json").read_text())["seen"]["nll"] for r in (steered, run)]
+    assert nll[0] < nll[1] - 0.05
+
+    model, people = Personalizer.load(steered), Study.load(study)
+    trials = people.trials_of("newcomer")[:3]
+    with caplog.at_level("INFO", "deper_jax"):
+        persona, method = model.enroll(trials, refine=True), model._model.method
+    held_out = float(caplog.messages[-1].split()[-1][:-1])
+    own, other = method.requests(
+        trials[-1].image, [persona, model.enroll(people.trials_of("vivid"))]
+    )
+    assert not np.allclose(own.shifts, other.shifts)
+    (loss,) = method.speaker.losses([own], [method.inputs.reply(trials[-1])])
+    assert held_out == pytest.approx(loss, abs=1e-3)
+
+
+def test_a_steered_runs_first_stage_serves_a_run_without(run, train, tmp_path):
+    first = train("base", {"steering.enabled": True, "stop_after": "encoder"}, tmp_path / "first")
+    plain = train("base", QUICK | {"start_from": first / "stages/encoder"})
+    assert set(weights(plain)) == set(weights(run))

@@ -51,3 +51,9 @@ def test_a_finished_run_evaluates_enrols_and_describes():
     np.testing.assert_allclose(enrolled.embedding, persona.embedding, atol=1e-5)
     for image, text in json.loads(Path("described.json").read_text()).items():
         assert model.describe(f"study/images/{image}", persona) == [text]
+
+
+def test_a_stage_from_before_a_field_existed_has_that_fields_default():
+    changes = {"start_from": "finished/stages/adapter", "steering.enabled": True}
+    with pytest.raises(deper_jax.DeperError, match=r"steering\.enabled is False"):
+        deper_jax.train(deper_jax.load_config("finished/config.json", changes), "new")

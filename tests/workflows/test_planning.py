@@ -45,9 +45,10 @@ def shapes(lowered):
     return [(each.shape, each.dtype) for each in jax.tree.leaves(lowered.args_info)]
 
 
-def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monkeypatch):
+@pytest.mark.parametrize("steers", [False, True])
+def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monkeypatch, steers):
     reached = {"backbone.max_pixels": 8 * 28**2, "cache.prefix_gb": 0, "evaluation.batch": 2}
-    config = load_config("base", fields | reached)
+    config = load_config("base", fields | reached | {"steering.enabled": steers})
     trials, subjects = Study.load(study).trials, ["focused", "terse", "vivid"]
     monkeypatch.setattr(deper, "_SUBJECTS", len(subjects))
     monkeypatch.setattr(stand_ins, "RoughChat", lambda _: Chat(Pretrained.find(tiny_qwen2vl)))
@@ -61,8 +62,8 @@ def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monke
             steps.lower(task.batch(0, trials)).as_text() == planned[f"{task.name} stage"].as_text()
         )
 
-    soft = np.zeros((1, method.backbone.decoder.config.width), np.float32)
-    requests = [Request(method.inputs.soft_prompt(trial.image), soft) for trial in trials[:2]]
+    adapted = method.model.adapt(np.zeros((1, config.model.width), np.float32))
+    requests = [Request(method.inputs.soft_prompt(trial.image), *adapted) for trial in trials[:2]]
     for name, function, call in [
         ("decoding", "generate", lambda: method.speaker.say(requests, 6)),
         ("reference loss", "reply_losses", lambda: method.speaker.losses(requests, [[1] * 8] * 2)),

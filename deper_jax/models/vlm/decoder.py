@@ -160,15 +160,20 @@ class Decoder(nnx.Module):
         mask: Bool[Array, "#images #sequences tokens tokens"] | None = None,
         contexts: Sequence[Context] = (),
         apart: Sequence[Layer] | None = None,
+        shifts: Float[Array, "layers images sequences #tokens width"] | None = None,
     ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
         """The final hidden states of embeddings `x`, and their keys and values in every layer.
 
         The default `mask` is causal. With `apart`, from `unstacked`, the layers are not scanned.
+        `shifts` steer each layer's input.
         """
         angles = self.angles(positions)
         masks = [*(context.mask[:, :, None, :] for context in contexts), mask]
 
-        def run(x: Array, layer: Layer, earlier: list[KeyValues]) -> tuple[Array, KeyValues]:
+        def run(x: Array, layer: Layer, given: tuple[Any, Any]) -> tuple[Array, KeyValues]:
+            earlier, shift = given
+            if shift is not None:
+                x = _shifted(x, shift)
             return gathered(layer, self.head_width)(x, angles, earlier, masks)
 
         x = by_rows(x)
@@ -180,7 +185,7 @@ class Decoder(nnx.Module):
         keep = None if again else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
         run = jax.checkpoint(run, prevent_cse=False, policy=keep)
         caches = [context.cache for context in contexts]
-        x, cache = scan(run, x, self.layers, caches, apart)
+        x, cache = scan(run, x, self.layers, (caches, shifts), apart)
         return self.norm(x), cache
 
     def unstacked(self) -> list[Layer] | None:
@@ -242,6 +247,12 @@ def rotate(
     cos, sin = jnp.cos(angles)[..., None, :], jnp.sin(angles)[..., None, :]
     turned = jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
     return turned.astype(x.dtype)
+
+
+def _shifted(x: Float[Array, "*batch width"], shift: Float[Array, "*#batch width"]) -> Array:
+    """In units of each token's root mean square, which differs widely between layers and models."""
+    size = jnp.sqrt(jnp.square(x.astype(jnp.float32)).mean(-1, keepdims=True) + 1e-12)
+    return x + (size * shift).astype(x.dtype)
 
 
 def causal(length: int) -> Bool[Array, "1 1 length length"]:

@@ -57,15 +57,20 @@ def reply_losses(
     prefix: PrefixState,
     suffixes: Suffixes,
     soft: Float[Array, "images sequences soft_tokens width"],
+    shifts: Float[Array, "images sequences layers width"] | None = None,
 ) -> tuple[Float[Array, "images sequences"], Int[Array, "images sequences"]]:
     """Each reply's summed negative log-likelihood, and its number of tokens."""
     x = _embed(decoder, suffixes.ids, suffixes.sequence, soft)
+    if shifts is not None:
+        shifts = jax.vmap(lambda own, whose: own[whose])(shifts, suffixes.sequence.clip(0))
+        shifts = jnp.moveaxis(shifts, 2, 0)[:, :, None]
     same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
     hidden, _ = decoder(
         x[:, None],
         prefix.positions(suffixes.offsets[:, None]),
         same_sequence[:, None] & causal(x.shape[1]),
         [prefix.context()],
+        shifts=shifts,
     )
     hidden = jnp.take_along_axis(hidden[:, 0], suffixes.sources[..., None], axis=1)
     nll = token_losses(hidden, suffixes.targets, decoder.table)
@@ -79,6 +84,7 @@ def generate(
     prefix: PrefixState,
     tail: Int[Array, " tokens"],
     soft: Float[Array, "images sequences soft_tokens width"],
+    shifts: Float[Array, "images sequences layers width"] | None = None,
     *,
     active: Bool[Array, "images sequences"],
     stop_ids: tuple[int, ...],
@@ -93,7 +99,9 @@ def generate(
     sequence = jnp.arange(active.shape[1])[:, None]
     x = _embed(decoder, jnp.broadcast_to(tail, shape), jnp.broadcast_to(sequence, shape), soft)
     shared = prefix.context()
-    hidden, cache = decoder(x, prefix.positions(jnp.arange(start)), contexts=[shared])
+    if shifts is not None:
+        shifts = jnp.moveaxis(shifts, 2, 0)[:, :, :, None]
+    hidden, cache = decoder(x, prefix.positions(jnp.arange(start)), None, [shared], shifts=shifts)
     room = [(0, 0)] * 4 + [(0, capacity), (0, 0)]
     cache = jax.tree.map(lambda x: jnp.pad(x, room), cache)
 
@@ -101,7 +109,7 @@ def generate(
         offset = start + index
         own = Context(cache, (jnp.arange(start + capacity) < offset)[None, None])
         x = decoder.embedding(tokens[..., None])
-        hidden, new = decoder(x, prefix.positions(offset), None, [shared, own], apart)
+        hidden, new = decoder(x, prefix.positions(offset), None, [shared, own], apart, shifts)
         write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=offset, axis=4)
         return decoder.logits(hidden[:, :, 0]), jax.tree.map(write, cache, new)
 

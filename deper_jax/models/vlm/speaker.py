@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -26,6 +26,7 @@ class Request(NamedTuple):
 
     prompt: Prompt
     soft: Float[np.ndarray, "soft_tokens width"]
+    shifts: Float[np.ndarray, "layers width"] | None = None
 
 
 class Reply(NamedTuple):
@@ -39,6 +40,7 @@ class _Batch(NamedTuple):
     prefix: fast_path.PrefixState
     tail: tuple[int, ...]
     soft: Float[np.ndarray, "images sequences soft_tokens width"]
+    shifts: Float[np.ndarray, "images sequences layers width"] | None
 
     def places(self) -> Iterator[tuple[int, tuple[int, int]]]:
         """Each request's index, and its place in the batch."""
@@ -70,6 +72,7 @@ class Speaker:
                 batch.prefix,
                 np.array(batch.tail, np.int32),
                 batch.soft,
+                batch.shifts,
                 active=np.arange(batch.soft.shape[1]) < sizes[:, None],
                 stop_ids=self.backbone.chat.stop_ids,
                 capacity=bucket(max_tokens, steps=1),
@@ -97,7 +100,9 @@ class Speaker:
             rows = [[replies[index] for index in row] for row in batch.indices]
             suffixes = pack_suffixes(batch.tail, rows, batch.soft.shape[1])
             total, count = jax.device_get(
-                fast_path.reply_losses(self.backbone.decoder, batch.prefix, suffixes, batch.soft)
+                fast_path.reply_losses(
+                    self.backbone.decoder, batch.prefix, suffixes, batch.soft, batch.shifts
+                )
             )
             for index, place in batch.places():
                 losses[index] = total[place] / count[place]
@@ -136,12 +141,10 @@ class Speaker:
                 if prompts != read:
                     prefix = fast_path.read_prefixes(self.backbone.decoder, pad_prefixes(prompts))
                     read = prompts
-                like = requests[rows[0][0]].soft
-                soft = np.zeros((len(prompts), sequences, *like.shape), np.float32)
-                batch = _Batch(rows + [[]] * spare, prefix, tail, soft)
-                for index, place in batch.places():
-                    soft[place] = requests[index].soft
-                yield batch
+                filled = rows + [[]] * spare
+                soft = _laid_out([[requests[i].soft for i in row] for row in filled], sequences)
+                shifts = _laid_out([[requests[i].shifts for i in row] for row in filled], sequences)
+                yield _Batch(filled, prefix, tail, soft, shifts)
 
 
 def check_decoding(max_tokens: int, temperature: float = 0.0) -> None:
@@ -156,6 +159,17 @@ def _require_finite(finite: np.ndarray | jax.Array) -> None:
         raise DeperError(
             "The backbone gave NaN or infinity: its weights or the persona are broken."
         )
+
+
+def _laid_out(rows: Sequence[Sequence[Any]], sequences: int) -> Any:
+    """Each image's arrays, with zeros in the spare places. None where they are all None."""
+    if not (given := [array for row in rows for array in row if array is not None]):
+        return None
+    laid_out = np.zeros((len(rows), sequences, *given[0].shape), np.float32)
+    for image, row in enumerate(rows):
+        for sequence, array in enumerate(row):
+            laid_out[image, sequence] = 0 if array is None else array
+    return laid_out
 
 
 def _chunks(items: list, size: int) -> list[list]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,6 +12,7 @@ from jaxtyping import Array
 from deper_jax.models.deper.config import DeperConfig
 from deper_jax.models.deper.inputs import Trials
 from deper_jax.models.deper.model import Deper, Reading
+from deper_jax.models.deper.steering import Steering
 from deper_jax.models.vlm.lora import LoRA
 from deper_jax.models.vlm.speaker import Request, Speaker
 from deper_jax.runs.persona import Persona
@@ -26,8 +28,12 @@ _READ_TOGETHER = 8
 
 
 class Model(nnx.Module):
-    def __init__(self, deper: Deper, lora: LoRA | None) -> None:
-        self.deper, self.lora = deper, lora
+    def __init__(self, deper: Deper, lora: LoRA | None, steering: Steering | None) -> None:
+        self.deper, self.lora, self.steering = deper, lora, steering
+
+    def adapt(self, z_s: Any, key: Array | None = None) -> tuple[Array, Array | None]:
+        """The soft tokens for an embedding, and any shifts of the backbone's layers."""
+        return self.deper.adapter(z_s), None if self.steering is None else self.steering(z_s, key)
 
 
 class DeperMethod(Method):
@@ -50,10 +56,13 @@ class DeperMethod(Method):
             subjects=len(self.subjects),
             rngs=rngs,
         )
-        if config.method != "lora":
-            return Model(deper, None)
-        settings = {name: getattr(config.lora, name) for name in ("rank", "alpha", "dropout")}
-        return Model(deper, LoRA(self.backbone.decoder, **settings, rngs=rngs))
+        decoder, lora, steering = self.backbone.decoder, None, None
+        if config.method == "lora":
+            settings = {name: getattr(config.lora, name) for name in ("rank", "alpha", "dropout")}
+            lora = LoRA(decoder, **settings, rngs=rngs)
+        if config.steering.enabled:
+            steering = Steering(config.model.width, decoder.config, config.steering.dropout, rngs)
+        return Model(deper, lora, steering)
 
     def read(self, trials: Sequence[Trial]) -> Reading:
         """What DEPER makes of each trial alone, as NumPy arrays."""
@@ -70,11 +79,12 @@ class DeperMethod(Method):
 
     def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
         decoder = self.speaker.backbone.decoder
-        return tune(embedding, trials, self.inputs, decoder, self.model.deper.adapter)
+        return tune(embedding, trials, self.inputs, decoder, self.model)
 
     def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
-        prompt, adapter = self.inputs.soft_prompt(picture), self.model.deper.adapter
-        return [Request(prompt, np.asarray(adapter(persona.embedding))) for persona in personas]
+        prompt = self.inputs.soft_prompt(picture)
+        adapted = jax.device_get([self.model.adapt(persona.embedding) for persona in personas])
+        return [Request(prompt, *each) for each in adapted]
 
     @property
     def speaker(self) -> Speaker:

@@ -93,10 +93,13 @@ def _speaking(
     prefix = host.split(jax.eval_shape(fast_path.read_prefixes, decoder, prefixes))
     tokens = sum(token < 0 for token in prompt.tail)
     soft = jax.ShapeDtypeStruct((rows, 1, tokens, decoder.config.width), np.float32)
+    shifts = None
+    if config.steering.enabled and METHODS[config.method] is DeperMethod:
+        shifts = soft.update(shape=(rows, 1, decoder.config.layers, decoder.config.width))
     yield call(
         "decoding",
         fast_path.generate,
-        *(decoder, prefix, np.array(prompt.tail, np.int32), soft),
+        *(decoder, prefix, np.array(prompt.tail, np.int32), soft, shifts),
         active=np.ones((rows, 1), bool),
         stop_ids=backbone.chat.stop_ids,
         capacity=bucket(config.evaluation.max_tokens, steps=1),
@@ -104,7 +107,7 @@ def _speaking(
         temperature=0.0,
     )
     suffixes = repeated(pack_suffixes(prompt.tail, [[inputs.reply(_trial(config))]], 1), rows)
-    yield call("reference loss", fast_path.reply_losses, decoder, prefix, suffixes, soft)
+    yield call("reference loss", fast_path.reply_losses, decoder, prefix, suffixes, soft, shifts)
 
 
 def _prompt(kind: Any, inputs: Inputs) -> Prompt:

@@ -45,7 +45,7 @@ def test_a_words_embedding_acts_as_that_word(backbone):
     prompt = backbone.prompt([("user", [image, "describe this in the style of red."])])
     word = Request(prompt, personas(backbone, 0))
     np.testing.assert_allclose(
-        plain_logits(backbone.decoder, *soft), plain_logits(backbone.decoder, *word), atol=1e-5
+        *(plain_logits(backbone.decoder, r.prompt, r.soft) for r in (soft, word)), atol=1e-5
     )
     speaker, reply = Speaker(backbone), backbone.chat.encode_reply("a blue square")
     assert speaker.say([soft], 12) == speaker.say([word], 12)
@@ -68,7 +68,7 @@ def test_losses_follow_their_requests(backbone):
     requests = list(map(Request, [a, b, a], personas(backbone, 3, 1)))
     replies = [backbone.chat.encode_reply(text) for text in ("a", "the red circle", "a")]
     expected = [
-        plain_loss(backbone.decoder, *request, reply) / len(reply)
+        plain_loss(backbone.decoder, *request[:2], reply) / len(reply)
         for request, reply in zip(requests, replies, strict=True)
     ]
     np.testing.assert_allclose(Speaker(backbone).losses(requests, replies), expected, rtol=1e-4)
@@ -77,7 +77,7 @@ def test_losses_follow_their_requests(backbone):
 def test_cached_decoding_equals_uncached(backbone):
     request = one_request(backbone)
     [reply] = Speaker(backbone).say([request], 16)
-    logits = plain_logits(backbone.decoder, *request, reply.tokens[:-1])
+    logits = plain_logits(backbone.decoder, *request[:2], reply.tokens[:-1])
     assert logits[-16:].argmax(-1).tolist() == reply.tokens
 
 
@@ -182,7 +182,7 @@ def test_samples_follow_the_tempered_distribution(tiny_qwen2vl, monkeypatch):
     samples = np.array([reply.tokens for reply in speaker.say([request] * 4000, 2, 0.5)])
     before = []
     for _ in range(2):  # The first token, then the second among those with the commonest first.
-        expected = jax.nn.softmax(plain_logits(backbone.decoder, *request, before)[-1] / 0.5)
+        expected = jax.nn.softmax(plain_logits(backbone.decoder, *request[:2], before)[-1] / 0.5)
         counts = np.bincount(samples[:, 0], minlength=len(expected))
         spread = np.sqrt(len(samples) * expected * (1 - expected))
         assert len(samples) > 200
