@@ -139,6 +139,7 @@ done
   fail "gcloud is not on the PATH. Install the Google Cloud CLI, or pass --dry-run."
 place="$name in $zone of ${project:-the default project}"
 
+# shellcheck disable=SC2128 # ShellCheck takes `lines` for Bats' array of that name.
 case $verb in
   create) create ;;
   install) install ;;
