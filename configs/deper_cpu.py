@@ -4,10 +4,28 @@ from deper_jax.configs import base
 from deper_jax.configs.options import shrink
 from ml_collections import ConfigDict
 
+# Chosen by cross-validation (docs/results.md). Stage 2 validates only at its end, since the
+# lowest loss comes before the best descriptions.
+STEERING = {
+    "steering.enabled": True,
+    "steering.rate": 1e-4,
+    "stages.adapter.steps": 80,
+    "stages.adapter.validate_every": 80,
+    "stages.adapter.rate": 1e-4,
+    "stages.adapter.encoder_trials": 5,
+}
 
-def get_config() -> ConfigDict:
+
+def token_only() -> ConfigDict:
+    """The same models with the paper's method, where a person is one soft token and no more."""
     config = base.get_config()
     config.name = "deper_cpu"
     config.prompt.update(base.SHORT_PROMPTS, system="")
     shrink(config)
+    return config
+
+
+def get_config() -> ConfigDict:
+    config = token_only()
+    config.update_from_flattened_dict(STEERING)
     return config

@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    config = deper_cpu.get_config()
+    config = deper_cpu.token_only()
     config.name = "starter"
     config.encoder.size = 112
     config.model.max_boxes = 12

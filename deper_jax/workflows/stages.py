@@ -22,17 +22,20 @@ from deper_jax.training.loop import Trainer
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.task import Stage
 from deper_jax.workflows.configuration import config_of
+from deper_jax.workflows.upgrades import keep_settings
 
 log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def resuming(folder: Path, fields: Mapping[str, Any]) -> Iterator[Run | None]:
+def resuming(folder: Path, config: ConfigDict) -> Iterator[Run | None]:
     """Holds `folder`, and gives the run in it, if any. One of another config is refused."""
     with locked(folder):
         if earlier := Run.earlier(folder):
-            if is_gaze(earlier.config) != is_gaze(fields):
+            if is_gaze(earlier.config) != is_gaze(config):
                 earlier.refuse([f"its config {earlier.config['name']} is of the other paper"])
+            keep_settings(earlier, config)
+            fields = json.loads(config.to_json())
             earlier.refuse(differences(_completed(earlier.config), fields, LENGTHS))
         yield earlier
 

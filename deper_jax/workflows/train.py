@@ -65,9 +65,9 @@ def train(
     if is_gaze(config):
         return train_gaze(config, folder)
     config.data.path = remote.resolved(config.data.path)
-    fields = json.loads(config.to_json())
     mesh, study = Mesh.of(config.mesh), Study.load(config.data.path)
-    with resuming(folder, fields) as earlier:
+    with resuming(folder, config) as earlier:
+        fields = json.loads(config.to_json())
         log_exclusions(study.excluded)
         trials = _split(study, config, earlier)
         if not any(trial.split == "test" for trial in trials):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from deper_jax.configs.deper_cpu import STEERING
 
 import deper_jax
 from deper_jax import Persona, Personalizer, Study
@@ -33,14 +34,28 @@ def assert_predicts_as_released(folder):
         assert new == old | {"nll": pytest.approx(old["nll"], rel=1e-4)}
 
 
-def test_a_stopped_run_ends_as_it_did_in_its_release():
-    deper_jax.train("stopped/config.json", "stopped")
+@pytest.mark.parametrize("todays_defaults", [{}, STEERING], ids=["stored", "deper_cpu"])
+def test_a_stopped_run_ends_as_it_did_in_its_release(todays_defaults, caplog):
+    deper_jax.train(deper_jax.load_config("stopped/config.json", todays_defaults), "stopped")
+    assert ("keeps its own settings" in caplog.text) == bool(todays_defaults)
     found, stored = (
         [entry["loss"] for entry in read_log(Path(run)) if "loss" in entry]
         for run in ("stopped", "finished")
     )
     np.testing.assert_allclose(found, stored, rtol=1e-4)
     assert_predicts_as_released("stopped")
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"steering.enabled": True}, "steering.enabled is False"),
+        (STEERING | {"stages.adapter.rate": 0.5}, "stages.adapter.rate is 0.0005"),
+    ],
+)
+def test_a_change_that_is_no_new_default_is_still_refused(changes, cause):
+    with pytest.raises(deper_jax.DeperError, match=cause):
+        deper_jax.train(deper_jax.load_config("stopped/config.json", changes), "stopped")
 
 
 def test_a_finished_run_evaluates_enrols_and_describes():

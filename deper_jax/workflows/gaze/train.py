@@ -59,7 +59,7 @@ def train_gaze(config: ConfigDict, folder: Path) -> dict[str, Any] | None:
     fields, mesh = json.loads(config.to_json()), Mesh.of(config.mesh)
     with hosts.together():
         data = Data.load(config)
-    with resuming(folder, fields) as earlier:
+    with resuming(folder, config) as earlier:
         cache_compilations()
         log_exclusions(data.folder.excluded, listed_by="run.json")
         warnings = hosts.once(check_tools)(config.evaluation.language)
