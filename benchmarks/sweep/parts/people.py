@@ -2,6 +2,9 @@
 
 import dataclasses
 import json
+from typing import Any
+
+from deper_jax.configs import deper_cpu
 
 from benchmarks.sweep import page
 from benchmarks.sweep.jobs import Job, step, training
@@ -18,15 +21,18 @@ _REFINED = "DEPER, refined"
 def part(places: Places) -> Part:
     study = places.data / "scenes"
 
-    def run(name: str, options: str, start: str | None = None) -> Job:
+    def run(name: str, options: str, start: str | None = None, **fields: Any) -> Job:
         first = encoder(places, start, study, 0) if start else None
-        return training(places.work / "scenes" / name, f"deper_cpu:{options}", study, {}, first)
+        return training(places.work / "scenes" / name, f"deper_cpu:{options}", study, fields, first)
+
+    token_only = {field: deper_cpu.token_only()[field] for field in deper_cpu.STEERING}
 
     runs = {
         "Zero-shot": run("zero_shot", "method=zero_shot"),
         "Few-shot": run("few_shot", "method=few_shot"),
         "Prompt tuning": run("prompt_tuning", "method=prompt_tuning"),
         "DEPER": (deper := run("deper", "method=deper", "scenes-windows")),
+        "DEPER, token only": run("token_only", "method=deper", "scenes-windows", **token_only),
         "DEPER, text only": run("text_only", "ablation=text_only", "scenes-text"),
         "DEPER+LoRA": run("lora", "method=lora", "scenes-windows"),
     }
@@ -52,8 +58,8 @@ def part(places: Places) -> Part:
             (line.name, line.group): [read_rows(scored[line.name].folder, group=line.group)]
             for line in lines
         }
-        names = list(runs)
-        pairs = [("DEPER", name) for name in (*names[:3], "DEPER, text only")]
+        lesser = "Zero-shot", "Few-shot", "Prompt tuning", "DEPER, token only", "DEPER, text only"
+        pairs = [*(("DEPER", name) for name in lesser), ("DEPER, token only", "Prompt tuning")]
         pairs += [(name, "DEPER") for name in ("DEPER+LoRA", _REFINED)]
         return [
             page.scores_table(lines, [*_SCORES, "swap_drop", _SECONDS]),

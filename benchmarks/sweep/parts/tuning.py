@@ -24,6 +24,8 @@ _STEERING = TOKEN_ONLY | {
 CANDIDATES: dict[str, Mapping[str, Any]] = {
     "Token only": TOKEN_ONLY,
     "Steering": _STEERING,
+    "Steering, last of 80 steps": _STEERING
+    | {"stages.adapter.steps": 80, "stages.adapter.validate_every": 80, "steering.rate": 1e-4},
 }
 _SCORES = ("cider", "cls", "rouge_l", "nll")
 
