@@ -1,11 +1,11 @@
 """What `deper demo` trains on its simulated viewers."""
 
-from deper_jax.configs import deper_cpu
+from deper_jax.configs import token_cpu
 from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    config = deper_cpu.token_only()
+    config = token_cpu.get_config()
     config.name = "demo"
     config.encoder.size = 112
     config.model.update(max_words=32, max_boxes=4)

@@ -1,7 +1,6 @@
 """DEPER for a lab's study of short descriptions, on a laptop."""
 
-from deper_jax.configs import base
-from deper_jax.configs.options import shrink
+from deper_jax.configs import token_cpu
 from ml_collections import ConfigDict
 
 # Chosen by cross-validation (docs/results.md). Stage 2 validates only at its end, since the
@@ -16,16 +15,8 @@ STEERING = {
 }
 
 
-def token_only() -> ConfigDict:
-    """The same models with the paper's method, where a person is one soft token and no more."""
-    config = base.get_config()
-    config.name = "deper_cpu"
-    config.prompt.update(base.SHORT_PROMPTS, system="")
-    shrink(config)
-    return config
-
-
 def get_config() -> ConfigDict:
-    config = token_only()
+    config = token_cpu.get_config()
+    config.name = "deper_cpu"
     config.update_from_flattened_dict(STEERING)
     return config

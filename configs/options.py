@@ -62,6 +62,8 @@ def shrink(config: ConfigDict) -> None:
     config.evaluation.max_tokens = min(config.evaluation.max_tokens, 96)
     config.loss.bank = 512
     stages = config.stages
+    if config.steering.enabled:  # Its stages are short already, and it needs its low rates.
+        return
     for stage in stages.values():
         stage.update(warmup=10, final_rate=0.1, validation_batches=8)
     stages.encoder.update(steps=200, batch=32, rate=1e-3, validate_every=25)

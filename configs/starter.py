@@ -1,11 +1,11 @@
 """The model inside the package. docs/starter.md says how its study is made."""
 
-from deper_jax.configs import deper_cpu
+from deper_jax.configs import token_cpu
 from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    config = deper_cpu.token_only()
+    config = token_cpu.get_config()
     config.name = "starter"
     config.encoder.size = 112
     config.model.max_boxes = 12

@@ -48,14 +48,17 @@ class Result:
         parts = [metrics.get("settings"), *groups.values()]
         if not groups or not all(isinstance(part, dict) for part in parts):
             raise _damaged(path, "it must hold `settings` and an object for each group")
+        flat = flatten(config)
+        # Older runs have no such fields, and are of one experiment with those that leave it off.
+        idle = () if flat.get("steering.enabled") else ("steering",)
         return cls(
             folder,
             name=_name(folder, config),
             seed=config.get("seed"),
             recipe={
                 name: value
-                for name, value in flatten(config).items()
-                if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES)
+                for name, value in flat.items()
+                if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES + idle)
             },
             settings=flatten(metrics["settings"]),
             groups={

@@ -22,7 +22,7 @@ from deper_jax.training.loop import Trainer
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.task import Stage
 from deper_jax.workflows.configuration import config_of
-from deper_jax.workflows.upgrades import keep_settings
+from deper_jax.workflows.upgrades import keep_run_settings
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def resuming(folder: Path, config: ConfigDict) -> Iterator[Run | None]:
         if earlier := Run.earlier(folder):
             if is_gaze(earlier.config) != is_gaze(config):
                 earlier.refuse([f"its config {earlier.config['name']} is of the other paper"])
-            keep_settings(earlier, config)
+            keep_run_settings(config, earlier.config, folder)
             fields = json.loads(config.to_json())
             earlier.refuse(differences(_completed(earlier.config), fields, LENGTHS))
         yield earlier

@@ -33,6 +33,7 @@ from deper_jax.workflows.evaluate import evaluate_model
 from deper_jax.workflows.gaze.train import train_gaze
 from deper_jax.workflows.stages import fit_stages, plan_stages, resuming, start_from
 from deper_jax.workflows.trained import TrainedModel, load_inputs
+from deper_jax.workflows.upgrades import keep_stage_settings
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ _AFTER = {
         *("backbone.max_pixels", "steering.*", "stages.adapter.*", "stages.tokens.*"),
     ),
     "adapter": ("stages.tokens.*",),
-    "tokens": ("stages.encoder.*", "stages.adapter.*"),
+    "tokens": ("steering.*", "stages.encoder.*", "stages.adapter.*"),
 }
 _AFTER_ALL = ("data.k_seen", "data.k_support", "prompt.zero_shot", "prompt.few_shot*")
 
@@ -67,6 +68,7 @@ def train(
     config.data.path = remote.resolved(config.data.path)
     mesh, study = Mesh.of(config.mesh), Study.load(config.data.path)
     with resuming(folder, config) as earlier:
+        keep_stage_settings(config)
         fields = json.loads(config.to_json())
         log_exclusions(study.excluded)
         trials = _split(study, config, earlier)

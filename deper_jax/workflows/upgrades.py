@@ -1,29 +1,43 @@
-"""Lets a run go on under the command that began it, though that config has since changed."""
+"""Keeps the commands of runs from release 0.2 working, when `deper_cpu` was today's `token_cpu`."""
 
 import logging
+from collections.abc import Mapping
+from typing import Any
 
 from ml_collections import ConfigDict
 
-from deper_jax.configs import deper_cpu
-from deper_jax.runs.fields import flatten, is_gaze
-from deper_jax.runs.run import Run
+from deper_jax.configs import deper_cpu, token_cpu
+from deper_jax.runs.run import local_folder
+from deper_jax.runs.stages import StageFolder
 from deper_jax.workflows.configuration import config_of
 
 log = logging.getLogger(__name__)
 
 
-def keep_settings(earlier: Run, config: ConfigDict) -> None:
-    """A run from before `deper_cpu` steered keeps its own values in place of the new defaults."""
-    if "steering" in earlier.config or is_gaze(config):
+def keep_run_settings(config: ConfigDict, stored: Mapping[str, Any], place: object) -> None:
+    """Where `stored` has the former default and `config` the new one, the former is kept."""
+    if not _steers_by_default(config) or stored["name"] != config.name:
         return
-    if config.steering != deper_cpu.get_config().steering:
+    earlier, former = config_of(stored), token_cpu.get_config()
+    if earlier.steering != former.steering:
         return
-    stored = flatten(config_of(earlier.config).to_dict())
     config.update_from_flattened_dict(
-        {field: stored[field] for field, new in deper_cpu.STEERING.items() if config[field] == new}
+        {
+            field: former[field]
+            for field, new in deper_cpu.STEERING.items()
+            if (earlier[field], config[field]) == (former[field], new)
+        }
     )
-    log.warning(
-        "%s was begun before deper_cpu had steering, and keeps its own settings. "
-        "To steer, take another workdir.",
-        earlier.folder,
-    )
+    log.warning("%s is from before deper_cpu had steering, and keeps its own settings.", place)
+
+
+def keep_stage_settings(config: ConfigDict) -> None:
+    """The same for `start_from`. Only a finished stage 2 cannot be given steering."""
+    if config.start_from and _steers_by_default(config):
+        _, note = StageFolder(local_folder(config.start_from)).load()
+        if note["stage"] == "adapter":
+            keep_run_settings(config, note["config"], config.start_from)
+
+
+def _steers_by_default(config: ConfigDict) -> bool:
+    return bool(config.get("steering") == deper_cpu.get_config().steering)

@@ -27,6 +27,11 @@ def test_local_shrinks_the_models_and_keeps_the_experiment(name):
     assert local.model.attention == (name != "yfcc")
 
 
+@pytest.mark.parametrize("name", ["deper_cpu", "token_cpu"])
+def test_local_leaves_a_laptops_stages_as_they_are(name):
+    assert load_config(f"{name}:local").stages == load_config(name).stages
+
+
 def test_the_papers_unseen_subjects():
     assert len(load_config("coco_ln").data.unseen) == 19
     assert set(load_config("flickr30k_ln").data.unseen) == {*"012345678", "32"}

@@ -165,7 +165,7 @@ def test_several_personas_share_one_reading_and_say_what_each_says_alone(new, fi
     readings = calls(Frozen, "image_tokens"), calls(fast_path, "read_prefixes")
     assert new.describe(PHOTOS[0], personas) == [alone]
     assert list(map(len, readings)) == [1, 1]
-    first, second, together = (soft for _, _, _, soft in batches)
+    first, second, together = (soft for _, _, _, soft, _ in batches)
     np.testing.assert_equal(together, np.concatenate([first, second], axis=1))
     assert (first != second).any()
 

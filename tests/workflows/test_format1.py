@@ -14,8 +14,16 @@ from deper_jax.configs.deper_cpu import STEERING
 
 import deper_jax
 from deper_jax import Persona, Personalizer, Study
+from deper_jax.report.results import Result
 from deper_jax.training.log import read_log
+from deper_jax.workflows.upgrades import keep_run_settings
 from tests.workflows.tiny_runs import read_lines
+
+# Those of deper_cpu's new defaults that these runs' commands did not override.
+TODAYS = {
+    field: STEERING[field]
+    for field in ("steering.enabled", "steering.rate", "stages.adapter.encoder_trials")
+}
 
 
 @pytest.fixture(autouse=True)
@@ -34,10 +42,12 @@ def assert_predicts_as_released(folder):
         assert new == old | {"nll": pytest.approx(old["nll"], rel=1e-4)}
 
 
-@pytest.mark.parametrize("todays_defaults", [{}, STEERING], ids=["stored", "deper_cpu"])
-def test_a_stopped_run_ends_as_it_did_in_its_release(todays_defaults, caplog):
-    deper_jax.train(deper_jax.load_config("stopped/config.json", todays_defaults), "stopped")
-    assert ("keeps its own settings" in caplog.text) == bool(todays_defaults)
+@pytest.mark.parametrize("defaults", [{}, TODAYS], ids=["stored", "deper_cpu"])
+def test_a_stopped_run_ends_as_it_did_in_its_release(defaults, caplog):
+    config = deper_jax.load_config("stopped/config.json", defaults)
+    deper_jax.train(deper_jax.load_config(config, {"stop_after": "encoder"}), "stopped")
+    deper_jax.train(config, "stopped")
+    assert caplog.text.count("keeps its own settings") == 2 * bool(defaults)
     found, stored = (
         [entry["loss"] for entry in read_log(Path(run)) if "loss" in entry]
         for run in ("stopped", "finished")
@@ -50,12 +60,29 @@ def test_a_stopped_run_ends_as_it_did_in_its_release(todays_defaults, caplog):
     ("changes", "cause"),
     [
         ({"steering.enabled": True}, "steering.enabled is False"),
-        (STEERING | {"stages.adapter.rate": 0.5}, "stages.adapter.rate is 0.0005"),
+        (TODAYS | {"stages.adapter.rate": 0.5}, "stages.adapter.rate is 0.0005"),
     ],
 )
 def test_a_change_that_is_no_new_default_is_still_refused(changes, cause):
     with pytest.raises(deper_jax.DeperError, match=cause):
         deper_jax.train(deper_jax.load_config("stopped/config.json", changes), "stopped")
+
+
+@pytest.mark.parametrize("given", [{}, {"stages.adapter.steps": 40}])
+def test_deper_cpu_goes_back_to_its_former_defaults_and_no_further(given):
+    stored = deper_jax.load_config("token_cpu", given | {"name": "deper_cpu"}).to_dict()
+    config = deper_jax.load_config("deper_cpu")
+    keep_run_settings(config, {k: v for k, v in stored.items() if k != "steering"}, "run")
+    stored["stages"]["adapter"]["steps"] = 80 if given else 300
+    assert config.to_dict() == stored
+
+
+def test_a_run_starts_from_its_second_stage_and_stays_without_steering():
+    start = TODAYS | {"start_from": "finished/stages/adapter"}
+    deper_jax.train(deper_jax.load_config("finished/config.json", start), "new")
+    assert_predicts_as_released("new")
+    old, new = (Result.load(run).recipe for run in ("finished", "new"))
+    assert new.items() >= old.items() and not any("steering" in field for field in new)
 
 
 def test_a_finished_run_evaluates_enrols_and_describes():
