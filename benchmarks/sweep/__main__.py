@@ -25,7 +25,7 @@ def main() -> None:
     add("--data", type=Path, required=True)
     add("--workdir", type=Path, required=True)
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    add("--cap", type=float, default=60, metavar="MINUTES", help="for each run (default: 60)")
+    add("--cap", type=float, default=90, metavar="MINUTES", help="for each run (default: 90)")
     add("--only", nargs="+", metavar="PATTERN", help="run only these, such as 'coco/nic-*'")
     add("--list", action="store_true", help="show the state of each run, and start none")
     add("--page", type=Path, default=ROOT / "docs/results.md")

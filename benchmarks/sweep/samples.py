@@ -1,7 +1,9 @@
 """Scores row by row, and the paired difference between two systems."""
 
+import collections
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -16,6 +18,8 @@ from deper_jax.metrics.tally import Tally
 # One run's rows. Each has a `group`, an `image` and its scores, and may have a `scene`, a
 # `subject`, and the `guess` at that subject. A score is a number, or a numerator and denominator.
 Sample = Sequence[Mapping[str, Any]]
+# A row's image, its subject, and how many rows of both precede it.
+_Key = tuple[str, str | None, int]
 
 
 class Difference(NamedTuple):
@@ -44,10 +48,16 @@ def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) ->
     """The mean over the seeds of `first`, less that over the seeds of `second`.
 
     Both sides meet the same resamples of the scenes, and each draws its seeds anew in every one.
+    A row counts only if every run has that score for it.
     """
     trials = {frozenset((r["image"], r.get("subject")) for r in rows) for rows in (*first, *second)}
     if len(trials) > 1:
         raise ValueError("A paired interval needs the same images and subjects on both sides.")
+    if score != "subject_f1":
+        undefined = {key for rows in (*first, *second) for key in _undefined(rows, score)}
+        first, second = ([_without(rows, undefined) for rows in side] for side in (first, second))
+    if not first[0]:
+        return Difference(np.nan, None)
     random, totals, resampled = np.random.default_rng(0), [], []
     for side in (first, second):
         tallies = [tally(sample, score) for sample in side]
@@ -56,6 +66,22 @@ def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) ->
         totals.append(np.mean([each.total() for each in tallies]))
         resampled.append(np.take_along_axis(scores, seeds, axis=0).mean(axis=0))
     return Difference(float(totals[0] - totals[1]), interval(resampled[0] - resampled[1]))
+
+
+def _keys(sample: Sample) -> Iterator[_Key]:
+    earlier: collections.Counter[tuple[str, str | None]] = collections.Counter()
+    for row in sample:
+        trial = row["image"], row.get("subject")
+        yield *trial, earlier[trial]
+        earlier[trial] += 1
+
+
+def _undefined(sample: Sample, score: str) -> Iterator[_Key]:
+    return itertools.compress(_keys(sample), np.isnan(tally(sample, score).per_row()))
+
+
+def _without(sample: Sample, keys: Container[_Key]) -> Sample:
+    return [row for key, row in zip(_keys(sample), sample, strict=True) if key not in keys]
 
 
 def _scenes(sample: Sample) -> Scenes:

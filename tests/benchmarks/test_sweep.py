@@ -85,6 +85,11 @@ def test_seeds_that_disagree_widen_the_interval():
     assert [found.mean, *found.interval] == pytest.approx([0.2, -0.2, 0.7])
 
 
+def test_a_side_gains_nothing_by_having_no_score_for_hard_rows():
+    found = difference([sample([0.9, 0.8, None])], [sample([0.8, 0.7, 0.0])], "cider")
+    assert [found.mean, *found.interval] == pytest.approx([0.1] * 3)
+
+
 def test_other_images_do_not_pair():
     with pytest.raises(ValueError, match="same images"):
         difference([sample([1, 2])], [sample([1, 2, 3])], "cider")

@@ -4,14 +4,14 @@ import dataclasses
 import json
 from typing import Any
 
-from deper_jax.configs import deper_cpu
+from deper_jax.configs import deper_cpu, token_cpu
 
 from benchmarks.sweep import page
 from benchmarks.sweep.jobs import Job, step, training
 from benchmarks.sweep.parts.part import Part, Places
 from benchmarks.sweep.parts.subjects import encoder
 from benchmarks.sweep.samples import read_rows
-from deper_jax.report.table import Figure
+from deper_jax.report.table import Figure, Line
 
 _SECONDS = "Seconds to add"
 _SCORES = ("bleu4", "meteor", "rouge_l", "cider", "oss", "cls", "cls_chance", "own_wins")
@@ -25,7 +25,7 @@ def part(places: Places) -> Part:
         first = encoder(places, start, study, 0) if start else None
         return training(places.work / "scenes" / name, f"deper_cpu:{options}", study, fields, first)
 
-    token_only = {field: deper_cpu.token_only()[field] for field in deper_cpu.STEERING}
+    token_only = {field: token_cpu.get_config()[field] for field in deper_cpu.STEERING}
 
     runs = {
         "Zero-shot": run("zero_shot", "method=zero_shot"),
@@ -61,6 +61,11 @@ def part(places: Places) -> Part:
         lesser = "Zero-shot", "Few-shot", "Prompt tuning", "DEPER, token only", "DEPER, text only"
         pairs = [*(("DEPER", name) for name in lesser), ("DEPER, token only", "Prompt tuning")]
         pairs += [(name, "DEPER") for name in ("DEPER+LoRA", _REFINED)]
+        metrics = json.loads((deper.folder / "metrics.json").read_text())
+        for group in ("seen", "unseen"):
+            average = metrics[group]["average_persona"]
+            figures = {score: Figure(average[score]) for score in _SCORES if score in average}
+            lines.append(Line("DEPER, average persona", group, figures, "", 1))
         return [
             page.scores_table(lines, [*_SCORES, "swap_drop", _SECONDS]),
             page.paired_table(samples, pairs, ["cider", "oss", "cls", "nll"]),
