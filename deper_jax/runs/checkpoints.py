@@ -80,8 +80,9 @@ class Checkpoints:
         return self._manager.latest_step() or 0
 
     def _write(self, step: int, arrays: dict[str, Any]) -> None:
-        if jax.process_count() > 1:  # Orbax would leave a share of a jax.Array to each host.
-            arrays = jax.device_get(arrays)
+        # Orbax would leave a share of a jax.Array to each host. It also has a writer for each type
+        # of array, and when one fails, the others go on in a folder that the next save clears.
+        arrays = jax.device_get(arrays)
         try:
             self._manager.save(step, args=ocp.args.StandardSave(arrays))
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError.

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from flax import nnx
+from orbax.checkpoint.type_handlers import NumpyHandler
 from tensorboardX.proto.event_pb2 import Event
 
 from deper_jax.errors import DeperError
@@ -116,16 +117,23 @@ def test_nan_stops_the_stage_and_is_not_saved(tmp_path):
 def test_a_save_that_fails_half_way_leaves_the_checkpoint_before(tmp_path, monkeypatch):
     whole = fit(tmp_path / "whole", Regression())
     fit(tmp_path / "cut", Regression(), steps=4)
+    serialize = NumpyHandler.serialize
 
-    async def full_disk(*args, **kwargs):
+    async def full_disk(handler, values, infos, args):
+        half = len(values) // 2
+        for write in await serialize(handler, values[:half], infos[:half], args[:half]):
+            write.result()
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("orbax.checkpoint.type_handlers.ArrayHandler.serialize", full_disk)
+        patch.setattr(NumpyHandler, "serialize", full_disk)
         with pytest.raises(DeperError, match=r"Step 6 could not be saved.*No space"):
             fit(tmp_path / "cut", Regression())
+    folder = tmp_path / "cut/stages/s/checkpoints"
+    assert list(folder.glob("6*/**/manifest.ocdbt"))
     resumed = fit(tmp_path / "cut", Regression(fail_at=0))
     np.testing.assert_array_equal(resumed["kernel"], whole["kernel"])
+    assert [step.name for step in folder.iterdir()] == ["10"]
 
 
 def test_tensorboard_gets_the_logged_losses(tmp_path):
