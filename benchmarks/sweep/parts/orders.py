@@ -23,6 +23,7 @@ def table3(places: Places) -> Part:
 
     def tables() -> list[str]:
         samples = _samples(scored, _RULES)
+        samples = {**samples, **_of_long_captions(samples)}
         pairs = [("PtrNet-order", "Sinkhorn")]
         pairs += [(network, "Person first") for network in _NETWORKS.values()]
         lines = page.lines_of_samples(samples, ["accuracy", "kendall_tau", "pmr"])
@@ -51,6 +52,15 @@ def real_gaze(places: Places) -> Part:
         ]
 
     return Part([job for jobs in scored.values() for job in jobs], tables)
+
+
+def _of_long_captions(samples: page.Samples) -> page.Samples:
+    """A rule selects two regions, so it fails most captions that name one. These name more."""
+    return {  # Accuracy's denominator is the length of the true sequence.
+        (name, "selected, 2+"): [[r for r in rows if r["accuracy"][1] > 1] for rows in seeds]
+        for (name, group), seeds in samples.items()
+        if group == "selected"
+    }
 
 
 def _samples(
