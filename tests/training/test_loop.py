@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from flax import nnx
-from orbax.checkpoint.type_handlers import NumpyHandler
+from orbax.checkpoint.type_handlers import ArrayHandler, NumpyHandler
 from tensorboardX.proto.event_pb2 import Event
 
 from deper_jax.errors import DeperError
@@ -127,6 +127,7 @@ def test_a_save_that_fails_half_way_leaves_the_checkpoint_before(tmp_path, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(NumpyHandler, "serialize", full_disk)
+        patch.setattr(ArrayHandler, "serialize", None)  # A second writer would outlive the save.
         with pytest.raises(DeperError, match=r"Step 6 could not be saved.*No space"):
             fit(tmp_path / "cut", Regression())
     folder = tmp_path / "cut/stages/s/checkpoints"
