@@ -1,5 +1,6 @@
 """The cross-validation that chose the settings of `deper_cpu`. It reads no test scene."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,8 +43,7 @@ def part(places: Places) -> Part:
             for name, folds in scored.items()
             for group in ("seen", "unseen")
         }
-        first, second, *others = CANDIDATES
-        pairs = [(second, first), *((name, second) for name in others)]
+        pairs = [(later, earlier) for earlier, later in itertools.combinations(CANDIDATES, 2)]
         return [
             page.scores_table(page.lines_of_samples(samples, _SCORES), _SCORES),
             page.paired_table(samples, pairs, ["cider", "cls", "nll"]),
