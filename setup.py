@@ -14,7 +14,7 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["deper_jax*"]), "deper_jax.configs"],
     package_dir={"deper_jax": "deper_jax", "deper_jax.configs": "configs"},
-    package_data={"deper_jax": ["py.typed", "report/templates/*", "web/static/*", "starters/**"]},
+    package_data={"deper_jax": ["py.typed", "report/templates/*", "serve/static/*", "starters/**"]},
     install_requires=[
         "charset-normalizer>=3",
         "filelock",

@@ -25,7 +25,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
-from deper_jax.text.pipelines import ENGLISH, cached_pipeline
+from deper_jax.data.text.pipelines import ENGLISH, cached_pipeline
 
 STEPS = 50
 THINGS = (

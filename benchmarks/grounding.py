@@ -9,11 +9,11 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from deper_jax.files import digest
+from deper_jax.data.coco.folder import CocoFolder
+from deper_jax.data.files import digest
+from deper_jax.data.images import open_image
+from deper_jax.data.text.grounding import ground
 from deper_jax.report.drawing import draw_sequence
-from deper_jax.sources.coco.folder import CocoFolder
-from deper_jax.study.images import open_image
-from deper_jax.text.grounding import ground
 
 SAMPLE, COLUMNS, ROWS, SIDE, MARGIN = 100, 5, 4, 352, 56
 

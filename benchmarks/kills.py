@@ -17,11 +17,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from deper_jax.runs.stages import StageFolder
+from deper_jax.storage.stages import StageFolder
 from deper_jax.training.log import read_log
 
 STAGES, STEPS = ("encoder", "adapter"), 40
-TINY = Path(__file__).resolve().parents[1] / "tests/workflows/format1.tar.xz"
+TINY = Path(__file__).resolve().parents[1] / "tests/released/0.1.0.tar.xz"
 
 
 def start(workdir: Path, hosts: int) -> list[subprocess.Popen]:

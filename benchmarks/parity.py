@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from deper_jax.data.images import open_image
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
-from deper_jax.study.images import open_image
 
 # Every question ends with this word, one token long, whose embedding serves as the soft token.
 WORD = "you"
@@ -68,8 +68,8 @@ def port_backbone(folder: Path, questions: Sequence[Question], max_pixels: int) 
     from deper_jax.models.vlm import fast_path
     from deper_jax.models.vlm.backbone import IMAGE, Backbone
     from deper_jax.models.vlm.chat import Soft
+    from deper_jax.models.vlm.generation import Request, TextGenerator
     from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
-    from deper_jax.models.vlm.speaker import Request, Speaker
 
     backbone = Backbone.load(folder, dtype="float32", max_pixels=max_pixels)
     vision, decoder = backbone.vision, backbone.decoder
@@ -93,7 +93,9 @@ def port_backbone(folder: Path, questions: Sequence[Question], max_pixels: int) 
 
     soft = np.tile(word, (len(prompts), 1, 1, 1))
     gradients, losses = jax.jit(jax.grad(total, has_aux=True))(soft, decoder, prefix, suffixes)
-    replies = Speaker(backbone).say([Request(prompt, word) for prompt in prompts], NEW_TOKENS)
+    replies = TextGenerator(backbone).generate(
+        [Request(prompt, word) for prompt in prompts], NEW_TOKENS
+    )
     rows = np.asarray(logits(decoder, pad_prefixes(plain)))
     return {
         "pixels": [vision.pixels(image) for question in questions for image in question.images],

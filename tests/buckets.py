@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 import fsspec
 
-from deper_jax.files import write_atomically
+from deper_jax.data.files import write_atomically
 
 
 class Buckets(fsspec.AbstractFileSystem):

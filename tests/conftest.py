@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from deper_jax.files import cache_dir
+from deper_jax.data.files import cache_dir
 from tests.buckets import Buckets
 
 # Set before JAX is imported, and in the environment, so that subprocesses have them too.
@@ -32,7 +32,7 @@ gc.set_threshold(50_000)  # The libraries hold millions of objects, which are sl
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
-_SLOW_FOLDERS = ("tests/workflows/", "tests/training/", "tests/tasks/", "tests/models/")
+_SLOW_FOLDERS = ("tests/end_to_end/", "tests/released/", "tests/training/", "tests/models/")
 
 
 def pytest_collection_modifyitems(items):

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.speed import comparison, report, settings
 from deper_jax import load_config
-from deper_jax.runs.fields import flatten
+from deper_jax.storage.fields import flatten
 
 ABSENT_BESIDE_GPUS = [
     *("tensorflow", "tensorflow_datasets", "spacy", "nltk", "ml_collections"),

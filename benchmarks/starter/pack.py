@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from deper_jax.files import digest
-from deper_jax.runs.run import Run, Trained
-from deper_jax.runs.weights import weights_digest
+from deper_jax.data.files import digest
+from deper_jax.storage.run import Run, Trained
+from deper_jax.storage.weights import weights_digest
 
 
 def pack(source: Path, out: Path) -> None:

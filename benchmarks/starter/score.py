@@ -14,17 +14,17 @@ from pathlib import Path
 
 import numpy as np
 
-from deper_jax.files import digest
+from deper_jax.data.coco.folder import CocoFolder
+from deper_jax.data.files import digest
+from deper_jax.data.study.study import Study
+from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.vocabulary import words_of
+from deper_jax.deper.predictions import predict
+from deper_jax.deper.trained import TrainedModel
 from deper_jax.metrics.cider import Cider
-from deper_jax.models.vlm.speaker import Request
-from deper_jax.runs.run import Run
-from deper_jax.runs.starters import starter_folder
-from deper_jax.sources.coco.folder import CocoFolder
-from deper_jax.study.study import Study
-from deper_jax.tasks.predictions import predict
-from deper_jax.text.nouns import NounFinder
-from deper_jax.text.vocabulary import words_of
-from deper_jax.workflows.trained import TrainedModel
+from deper_jax.models.vlm.generation import Request
+from deper_jax.storage.run import Run
+from deper_jax.storage.starters import starter_folder
 
 PLAIN_PROMPT, PLAIN_TOKENS, PEOPLE, EXAMPLES = "Caption this image.", 40, 8, 5
 # Words for people, which are a matter of manner, and which nearly every picture calls for.
@@ -101,13 +101,15 @@ def _text_only(trial):
 def _describe(model: TrainedModel, personas: dict, photos: list) -> dict[str, list[str]]:
     method, inputs = model.method, model.method.inputs
     requests = [r for p in photos for r in method.requests(p.path, list(personas.values()))]
-    replies = method.speaker.say(requests, method.config.evaluation.max_tokens)
+    replies = method.generator.generate(requests, method.config.evaluation.max_tokens)
     said = {name: replies[index :: len(personas)] for index, name in enumerate(personas)}
     nothing = np.zeros((0, method.backbone.decoder.config.width), np.float32)
     prompts = [
         inputs.prompt("", [inputs.frozen.image_tokens(p.path), PLAIN_PROMPT]) for p in photos
     ]
-    said["plain"] = method.speaker.say([Request(each, nothing) for each in prompts], PLAIN_TOKENS)
+    said["plain"] = method.generator.generate(
+        [Request(each, nothing) for each in prompts], PLAIN_TOKENS
+    )
     return {name: [reply.text for reply in replies] for name, replies in said.items()}
 
 

@@ -17,8 +17,8 @@ import shutil
 from pathlib import Path
 
 from benchmarks.starter.writers import Manner
-from deper_jax.sources.coco.folder import CocoFolder
-from deper_jax.study.study import Study
+from deper_jax.data.coco.folder import CocoFolder
+from deper_jax.data.study.study import Study
 
 LICENCES = (4, 7)  # Attribution, and no known restrictions.
 PHOTOS = {"train": 160, "val": 8}

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from deper_jax.sources.coco.photos import Regions
-from deper_jax.text.pipelines import ENGLISH, load_pipeline
+from deper_jax.data.coco.photos import Regions
+from deper_jax.data.text.pipelines import ENGLISH, load_pipeline
 
 OPENINGS = (
     *("there is", "there was", "i see", "i can see", "this is", "this picture shows"),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from deper_jax import load_config
-from deper_jax.files import digest, write_json
+from deper_jax.data.files import digest, write_json
 
 ROOT = Path(__file__).resolve().parents[2]
 _SECONDS_TO_SAVE = 120

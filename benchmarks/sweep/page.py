@@ -8,17 +8,17 @@ from pathlib import Path
 
 from benchmarks.sweep.jobs import Job, in_order
 from benchmarks.sweep.samples import Difference, Sample, difference, tally
-from deper_jax.files import write_atomically
+from deper_jax.data.files import write_atomically
 from deper_jax.report import glossary
 from deper_jax.report.formats import markdown
-from deper_jax.report.table import Figure, Line, Table
-from deper_jax.workflows.table import table
+from deper_jax.report.table import Figure, ResultRow, Table
+from deper_jax.table import table
 
 # For a name and a group, the rows of each seed.
 Samples = Mapping[tuple[str, str], Sequence[Sample]]
 
 
-def lines_of_runs(runs: Mapping[str, Sequence[Job]]) -> list[Line]:
+def lines_of_runs(runs: Mapping[str, Sequence[Job]]) -> list[ResultRow]:
     """What `deper table` says of each name's seeds."""
     lines = []
     for name, seeds in runs.items():
@@ -29,18 +29,18 @@ def lines_of_runs(runs: Mapping[str, Sequence[Job]]) -> list[Line]:
     return lines
 
 
-def lines_of_samples(samples: Samples, scores: Sequence[str]) -> list[Line]:
+def lines_of_samples(samples: Samples, scores: Sequence[str]) -> list[ResultRow]:
     def figure(seeds: Sequence[Sample], score: str) -> Figure:
         values = [tally(sample, score).total() for sample in seeds]
         return Figure(statistics.fmean(values), statistics.stdev(values) if seeds[1:] else None)
 
     return [
-        Line(name, group, {score: figure(seeds, score) for score in scores}, "", len(seeds))
+        ResultRow(name, group, {score: figure(seeds, score) for score in scores}, "", len(seeds))
         for (name, group), seeds in samples.items()
     ]
 
 
-def scores_table(lines: Sequence[Line], scores: Sequence[str]) -> str:
+def scores_table(lines: Sequence[ResultRow], scores: Sequence[str]) -> str:
     groups = list(dict.fromkeys(line.group for line in lines))
     return markdown(Table(sorted(lines, key=lambda x: groups.index(x.group)), list(scores), []))
 

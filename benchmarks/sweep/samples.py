@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deper_jax.files import write_atomically
+from deper_jax.data.files import write_atomically
 from deper_jax.metrics.resampling import RESAMPLES, Scenes, interval
+from deper_jax.metrics.statistics import Statistics
 from deper_jax.metrics.subjects import subject_f1
-from deper_jax.metrics.tally import Tally
 
 # One run's rows. Each has a `group`, an `image` and its scores, and may have a `scene`, a
 # `subject`, and the `guess` at that subject. A score is a number, or a numerator and denominator.
@@ -36,12 +36,12 @@ def read_rows(folder: Path, **wanted: str) -> Sample:
     return [row for row in rows if wanted.items() <= row.items()]
 
 
-def tally(sample: Sample, score: str) -> Tally:
+def tally(sample: Sample, score: str) -> Statistics:
     if score == "subject_f1":
         return subject_f1([row["subject"] for row in sample], [row["guess"] for row in sample])
     if isinstance(sample[0].get(score), list):
-        return Tally.of_ratio(np.array([row[score] for row in sample]))
-    return Tally.of_mean(row.get(score) for row in sample)
+        return Statistics.of_ratio(np.array([row[score] for row in sample]))
+    return Statistics.of_mean(row.get(score) for row in sample)
 
 
 def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) -> Difference:

@@ -7,11 +7,11 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from deper_jax.data.study.exclusions import pool_exclusions
 from deper_jax.errors import first_few
-from deper_jax.study.exclusions import pool_exclusions
 
 if TYPE_CHECKING:
-    from deper_jax.study.study import Study
+    from deper_jax.data.study.study import Study
 
 _SHOWN = 10
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.study.study import Study
+    from deper_jax.data.study.study import Study
 
     print_study(Study.load(args.study), args.json)
 

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.workflows.demo import demo
+    from deper_jax.demo import demo
 
     scene, voices = demo(args.workdir, parse_overrides(args.overrides))
     print(f"A scene that the model has not met: {scene}")

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.study.images import find_images
+    from deper_jax.data.images import find_images
 
     if args.backbone is None and (args.prompt, args.max_pixels) != (None, None):
         raise DeperError("--prompt and --max-pixels go with --backbone. A run keeps its own.")
@@ -76,7 +76,7 @@ def do_without_torch(args: argparse.Namespace) -> None:
 
 def _with_progress(images: Sequence[Path]) -> Iterator[Path]:
     """Whole lines, since a bar would be torn by the descriptions that are printed between."""
-    from deper_jax.workflows.describe import TOGETHER
+    from deper_jax.deper.describing import TOGETHER
 
     start = last = time.monotonic()
     for done, image in enumerate(images):
@@ -122,12 +122,13 @@ def _draw(caption: Any, image: Path, folder: Path, taken: set[str]) -> None:
 
 def _results(images: Sequence[Path], args: argparse.Namespace) -> Iterator[Any]:
     """For each image, its error or a list of descriptions."""
-    from deper_jax.models.vlm.speaker import check_decoding
-    from deper_jax.runs.fields import is_gaze
-    from deper_jax.runs.persona import Persona
-    from deper_jax.runs.run import Run
-    from deper_jax.workflows.describe import check_max_chars, describe_plainly
-    from deper_jax.workflows.personalizer import Personalizer
+    from deper_jax.data.text.description import check_max_chars
+    from deper_jax.deper.describing import describe_plainly
+    from deper_jax.deper.personalizer import Personalizer
+    from deper_jax.models.vlm.generation import check_decoding
+    from deper_jax.storage.fields import is_gaze
+    from deper_jax.storage.persona import Persona
+    from deper_jax.storage.run import Run
 
     limit = _PLAIN_MAX_TOKENS if args.max_tokens is None else args.max_tokens
     check_decoding(limit, args.temperature)
@@ -152,7 +153,7 @@ def _results(images: Sequence[Path], args: argparse.Namespace) -> Iterator[Any]:
 
 
 def _captions(images: Sequence[Path], args: argparse.Namespace) -> Iterator[Any]:
-    from deper_jax.workflows.gaze.captioner import Captioner
+    from deper_jax.gaze.captioner import Captioner
 
     if args.persona or args.temperature:
         raise DeperError(f"{args.model} is a captioner: it takes no --persona or --temperature.")

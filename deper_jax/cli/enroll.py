@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.study.exclusions import log_exclusions
-    from deper_jax.study.study import Study
+    from deper_jax.data.study.exclusions import log_exclusions
+    from deper_jax.data.study.study import Study
 
     _check_out(Path(args.out), [args.study, args.model])
     study = Study.load(args.study)
@@ -30,13 +30,15 @@ def run(args: argparse.Namespace) -> None:
     trials = study.trials_of(args.subject)
 
     do_without_torch(args)
-    from deper_jax.workflows.fit import check_fit
-    from deper_jax.workflows.personalizer import Personalizer
+    from deper_jax.deper.persona_check import check_persona
+    from deper_jax.deper.personalizer import Personalizer
 
     model = Personalizer.load(args.model)
     persona = model.enroll(trials, refine=args.refine)
     persona.save(args.out)
-    fit = None if args.no_check else check_fit(model._model, persona, trials, refined=args.refine)
+    fit = (
+        None if args.no_check else check_persona(model._model, persona, trials, refined=args.refine)
+    )
     if fit:
         print(fit.summary, file=sys.stderr)
     if args.model is None:
@@ -47,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _check_out(out: Path, sources: list[str | None]) -> None:
     """Of the files in the study's and the model's folders, only a persona is written over."""
-    from deper_jax.runs.persona import Persona
+    from deper_jax.storage.persona import Persona
 
     if out.is_dir():
         raise DeperError(f"{out} is a folder. Give --out a file, such as me.safetensors.")

@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax import hosts
-    from deper_jax.workflows.evaluate import evaluate
+    from deper_jax.evaluate import evaluate
+    from deper_jax.storage import hosts
 
     metrics = evaluate(args.folder, args.data, args.out, split=args.split, refine=args.refine)
     if hosts.is_writer():

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from deper_jax.allocator import keep_freed_memory
+from deper_jax.cli.allocator import keep_freed_memory
 from deper_jax.errors import DeperError
 
 # Each names a module with `add_arguments(parser)` and `run(args)`; its docstring is the help.

@@ -29,14 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.workflows.configuration import load_config
-    from deper_jax.workflows.planning.slices import Slice
+    from deper_jax.config import load_config
+    from deper_jax.training.slices import Slice
 
     config = load_config(args.config, parse_overrides(args.overrides))
     topology = Slice.named(args.topology)
     devices = topology.devices()
 
-    from deper_jax.workflows.plan import plan
+    from deper_jax.plan import plan
 
     found = plan(config, devices, devices[0].device_memory_bytes_limit, args.exact)
     found = {"topology": str(topology), **found}

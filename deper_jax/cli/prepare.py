@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.study.prepared import EXCLUDED, PAGE
-    from deper_jax.workflows.prepare import review
+    from deper_jax.data.study.prepared import EXCLUDED, PAGE
+    from deper_jax.report.review import review
 
     args.write_study(args)
     study, notes = review(args.out)

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.text.pipelines import import_spacy_without_torch
-    from deper_jax.workflows.score import score
+    from deper_jax.data.text.pipelines import import_spacy_without_torch
+    from deper_jax.score import score
 
     if args.language.endswith(("_sm", "_md", "_lg")):
         import_spacy_without_torch()

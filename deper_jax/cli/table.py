@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from deper_jax.report.formats import FORMATS
-    from deper_jax.workflows.table import table
+    from deper_jax.table import table
 
     result = table(args.runs, scores=args.scores, group=args.group, published_on=args.published_on)
     if isinstance(sys.stdout, io.TextIOWrapper):

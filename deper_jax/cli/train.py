@@ -21,12 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.workflows.configuration import load_config
+    from deper_jax.config import load_config
 
     config = load_config(args.config, parse_overrides(args.overrides))
 
-    from deper_jax import hosts
-    from deper_jax.workflows.train import train
+    from deper_jax.storage import hosts
+    from deper_jax.train import train
 
     if (metrics := train(config, args.workdir)) and hosts.is_writer():
         print_summary(metrics)

@@ -7,7 +7,7 @@ import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 WIDTH = 9
 _TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's smoothing
@@ -22,8 +22,8 @@ def statistics(pairs: Sequence[Pair]) -> np.ndarray:
     return np.array(counts, float).reshape(-1, WIDTH)
 
 
-def tally(statistics: np.ndarray, order: int = 4) -> Tally:
-    return Tally(statistics, functools.partial(_bleu, order=order))
+def tally(statistics: np.ndarray, order: int = 4) -> Statistics:
+    return Statistics(statistics, functools.partial(_bleu, order=order))
 
 
 def _bleu(statistics: np.ndarray, order: int) -> np.ndarray:

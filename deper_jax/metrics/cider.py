@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pycocoevalcap.cider.cider_scorer import precook
 
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 _ORDERS = 4
 _SIGMA = 6.0
@@ -37,9 +37,9 @@ class Cider:
         """False where every n-gram is in every document, so that none has any weight."""
         return any(count < self._documents for count in self._frequencies.values())
 
-    def tally(self, pairs: Sequence[Pair]) -> Tally:
+    def tally(self, pairs: Sequence[Pair]) -> Statistics:
         vector = functools.lru_cache(maxsize=1024)(self._vector)
-        return Tally.of_mean(
+        return Statistics.of_mean(
             10
             * sum(_similarity(vector(text), vector(each)) for each in references)
             / len(references)

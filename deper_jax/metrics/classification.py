@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from deper_jax.metrics.rows import Pair, Row
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
-Measure = Callable[[Sequence[Pair]], Tally]
+Measure = Callable[[Sequence[Pair]], Statistics]
 
 # Relative, since a sentence's BLEU-4 without a matching 4-gram is tiny but still ranks.
 _ROUNDING = 1e-12

@@ -7,10 +7,10 @@ import numpy as np
 
 from deper_jax.metrics import bleu
 from deper_jax.metrics.rows import Pair, Row, references_are_shared
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 
-def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Tally:
+def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Statistics:
     """`pairs` are the rows' tokenized texts. References that several rows repeat count once."""
     shared = references_are_shared(rows)
     distinct = {row.image if shared else row.trial: index for index, row in enumerate(rows)}

@@ -7,7 +7,7 @@ from pycocoevalcap.meteor.meteor import METEOR_JAR
 
 from deper_jax.metrics.java import JavaError, JavaProgram
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 _PATIENCE = 120.0
 _ARGUMENTS = (
@@ -33,7 +33,7 @@ class Meteor:
     def close(self) -> None:
         self._program.close()
 
-    def tally(self, pairs: Sequence[Pair]) -> Tally:
+    def tally(self, pairs: Sequence[Pair]) -> Statistics:
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
         answers = self._program.ask([_request(*pair) for pair in distinct])
         try:
@@ -45,7 +45,7 @@ class Meteor:
         # A perfect match is one chunk, but the jar counts it as no fragmentation.
         whole = (counts[:, _MATCHED_WORDS] == counts[:, _WORDS]).all(axis=1)
         counts[whole & (counts[:, _CHUNKS] == 1), _CHUNKS] = 0
-        return Tally(counts[[distinct[pair] for pair in pairs]], _meteor)
+        return Statistics(counts[[distinct[pair] for pair in pairs]], _meteor)
 
 
 def _request(prediction: str, references: Sequence[str]) -> str:

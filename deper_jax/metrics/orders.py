@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deper_jax.metrics.resampling import Scenes, interval
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 SCORES = ("accuracy", "kendall_tau", "pmr")
 
@@ -28,15 +28,15 @@ def kendall_tau(predicted: Sequence[Hashable], true: Sequence[Hashable]) -> floa
     return sum(signs) / len(signs) if signs else None
 
 
-def tallies(rows: Sequence[Ordering]) -> dict[str, Tally]:
+def tallies(rows: Sequence[Ordering]) -> dict[str, Statistics]:
     hits = [
         (sum(a == b for a, b in zip(row.predicted, row.true, strict=False)), len(row.true))
         for row in rows
     ]
     return {
-        "accuracy": Tally.of_ratio(np.array(hits, float)),
-        "kendall_tau": Tally.of_mean(kendall_tau(row.predicted, row.true) for row in rows),
-        "pmr": Tally.of_mean(tuple(row.predicted) == tuple(row.true) for row in rows),
+        "accuracy": Statistics.of_ratio(np.array(hits, float)),
+        "kendall_tau": Statistics.of_mean(kendall_tau(row.predicted, row.true) for row in rows),
+        "pmr": Statistics.of_mean(tuple(row.predicted) == tuple(row.true) for row in rows),
     }
 
 

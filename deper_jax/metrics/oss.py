@@ -4,10 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.synonyms import are_synonyms
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
-from deper_jax.text.nouns import NounFinder
-from deper_jax.text.synonyms import are_synonyms
+from deper_jax.metrics.statistics import Statistics
 
 Match = Callable[[str, str], float]
 
@@ -38,11 +38,11 @@ def object_sequence_score(
     return best[-1] / max(len(predicted), len(reference))
 
 
-def tally(pairs: Sequence[Pair], finder: NounFinder) -> Tally:
+def tally(pairs: Sequence[Pair], finder: NounFinder) -> Statistics:
     """Each prediction's mean score over its references."""
     nouns = finder.nouns(text for prediction, refs in pairs for text in (prediction, *refs))
     match = english_match if finder.is_english else exact_match
-    return Tally.of_mean(
+    return Statistics.of_mean(
         fmean(object_sequence_score(nouns[text], nouns[each], match) for each in references)
         for text, references in pairs
     )

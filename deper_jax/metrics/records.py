@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from deper_jax.data.tables.rows import read_table
 from deper_jax.errors import DeperError
-from deper_jax.study.tables import read_table
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _WORD_GAPS = ("_", " ", "-", "")

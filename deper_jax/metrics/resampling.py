@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 RESAMPLES = 2000
 SEED = 0
@@ -29,14 +29,14 @@ class Scenes:
         """The least that `p_value` can be."""
         return 2 / 2**self.count if self._enumerable else 1 / (RESAMPLES + 1)
 
-    def bootstrap(self, tally: Tally) -> np.ndarray:
+    def bootstrap(self, tally: Statistics) -> np.ndarray:
         """The score of each resample. Every tally meets the same resamples, so they pair up."""
         sums = self._sums(tally)
         if np.count_nonzero(sums.any(axis=1)) < 2:
             return np.full(RESAMPLES, np.nan)
         return np.concatenate([tally.formula(counts @ sums) for counts in self._draws()])
 
-    def p_value(self, first: Tally, second: Tally) -> float:
+    def p_value(self, first: Statistics, second: Statistics) -> float:
         """How often swapping the two systems in some scenes leaves as large a difference."""
         a, b = self._sums(first), self._sums(second)
         differences = np.concatenate(
@@ -48,7 +48,7 @@ class Scenes:
         observed = abs(differences[0])
         return float(np.mean(~(np.abs(differences) < observed - 1e-12)))
 
-    def _sums(self, tally: Tally) -> np.ndarray:
+    def _sums(self, tally: Statistics) -> np.ndarray:
         sums = np.zeros((self.count, tally.statistics.shape[1]))
         np.add.at(sums, self._of_row, tally.statistics)
         return sums

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pycocoevalcap.rouge.rouge import Rouge
 
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 
-def tally(pairs: Sequence[Pair]) -> Tally:
+def tally(pairs: Sequence[Pair]) -> Statistics:
     score = Rouge().calc_score
     # pycocoevalcap takes an empty text for one word, which would match an empty reference.
-    return Tally.of_mean(score([text], references) if text else 0.0 for text, references in pairs)
+    return Statistics.of_mean(
+        score([text], references) if text else 0.0 for text, references in pairs
+    )

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.pipelines import ENGLISH
 from deper_jax.errors import DeperError, unknown
 from deper_jax.metrics import resampling
+from deper_jax.metrics.measures import Measures
 from deper_jax.metrics.resampling import interval
 from deper_jax.metrics.rows import Row, list_ids
-from deper_jax.metrics.sheet import Sheet
 from deper_jax.metrics.toolkit import Toolkit
-from deper_jax.text.nouns import NounFinder
-from deper_jax.text.pipelines import ENGLISH
 
 __all__ = ["SCORES", "Row", "Scorer", "check_tools"]
 
@@ -45,7 +45,7 @@ class Scorer:
         self._cls = cls
         self._toolkit = Toolkit(os.fspath(language))
         self._sheet_of_sorted = functools.lru_cache(maxsize=8)(
-            functools.partial(Sheet, toolkit=self._toolkit, released=cls == "released")
+            functools.partial(Measures, toolkit=self._toolkit, released=cls == "released")
         )
 
     def __enter__(self) -> Self:
@@ -157,12 +157,14 @@ class Scorer:
             "versions": {name: version(name) for name in ("pycocoevalcap", "spacy", "nltk")},
         }
 
-    def _sheet(self, rows: Sequence[Row]) -> Sheet:
+    def _sheet(self, rows: Sequence[Row]) -> Measures:
         if not rows:
             raise DeperError("There are no predictions to score.")
         return self._sheet_of_sorted(tuple(rows[index] for index in _order(rows)))
 
-    def _paired_sheets(self, first: Sequence[Row], second: Sequence[Row]) -> tuple[Sheet, Sheet]:
+    def _paired_sheets(
+        self, first: Sequence[Row], second: Sequence[Row]
+    ) -> tuple[Measures, Measures]:
         a, b = (Counter(row.trial for row in rows) for rows in (first, second))
         if odd := {trial[:2] for trial in (a - b) + (b - a)}:
             raise DeperError(
@@ -204,14 +206,14 @@ def _mean_fall(scores: np.ndarray) -> np.ndarray:
         return np.where(counted, 1 - after / before, 0).sum(axis=0) / counted.sum(axis=0)
 
 
-def _settings_of_java(sheet: Sheet) -> dict[str, Any]:
+def _settings_of_java(sheet: Measures) -> dict[str, Any]:
     return {
         "tokenizer": "approximate PTB" if sheet.tokenizer_fault else "Stanford PTB 3.4.1",
         "cls_measures": sheet.cls_measures,
     }
 
 
-def _counts(sheet: Sheet) -> dict[str, int]:
+def _counts(sheet: Measures) -> dict[str, int]:
     return {
         "rows": len(sheet.rows),
         "images": len({row.image for row in sheet.rows}),
@@ -221,7 +223,7 @@ def _counts(sheet: Sheet) -> dict[str, int]:
     }
 
 
-def _caveat_on_intervals(sheet: Sheet) -> dict[str, str]:
+def _caveat_on_intervals(sheet: Measures) -> dict[str, str]:
     count = sheet.scenes.count
     if count == 1:
         return {"intervals": "Intervals need two or more scenes or images."}

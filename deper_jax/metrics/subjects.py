@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 
-def subject_f1(true: Sequence[str], predicted: Sequence[str]) -> Tally:
+def subject_f1(true: Sequence[str], predicted: Sequence[str]) -> Statistics:
     """Macro-averaged over the subjects in `true`."""
     subjects = np.unique(true)
     is_true, is_predicted = (np.array(each)[:, None] == subjects for each in (true, predicted))
     counts = np.hstack([is_true & is_predicted, is_true, is_predicted])
-    return Tally(counts.astype(float), _macro_f1)
+    return Statistics(counts.astype(float), _macro_f1)
 
 
 def nearest(queries: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS, STANFORD_CORENLP_3_4_1_JAR
 
+from deper_jax.data.text import treebank
 from deper_jax.metrics.java import JavaError, JavaProgram
-from deper_jax.text import treebank
 
 _PATIENCE = 30.0
 _PROGRAM = ("-cp", STANFORD_CORENLP_3_4_1_JAR, "edu.stanford.nlp.process.PTBTokenizer")

@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Iterable, Sequence
 
+from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.pipelines import LanguageDataError
 from deper_jax.metrics import tokens
 from deper_jax.metrics.java import JavaError
 from deper_jax.metrics.meteor import Meteor
 from deper_jax.metrics.rows import Pair
-from deper_jax.metrics.tally import Tally
-from deper_jax.text.nouns import NounFinder
-from deper_jax.text.pipelines import LanguageDataError
+from deper_jax.metrics.statistics import Statistics
 
 
 class Toolkit:
@@ -36,7 +36,7 @@ class Toolkit:
                 self.tokenizer_fault = str(error)
         return dict(zip(distinct, tokens.python_tokens(distinct), strict=True))
 
-    def meteor(self, pairs: Sequence[Pair]) -> Tally:
+    def meteor(self, pairs: Sequence[Pair]) -> Statistics:
         """Raises JavaError where METEOR cannot be had."""
         if fault := self.tokenizer_fault or self._meteor_fault:
             raise JavaError(fault)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 _PAIRS = 10_000
 
 
-def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> Tally:
+def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) -> Statistics:
     """The share of predicted boxes that overlap the true box of the same or an adjacent step.
 
     Each trial gives rows of (x0, y0, x1, y1). One without true boxes does not count.
@@ -18,7 +18,7 @@ def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) ->
         (_hits(real, boxes), len(boxes)) if len(real) else (0, 0)
         for real, boxes in zip(true, predicted, strict=True)
     ]
-    return Tally(np.array(counts, float), _share)
+    return Statistics(np.array(counts, float), _share)
 
 
 def intersection_chance(

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from deper_jax import files, remote
+from deper_jax.data import bucket, copies, files
 from deper_jax.errors import DeperError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
@@ -35,8 +35,8 @@ class Pretrained:
         if isinstance(name, Pretrained):
             return name
         name = os.fspath(name)
-        in_bucket = remote.is_remote(name)
-        folder = remote.local_copy(name)
+        in_bucket = bucket.is_remote(name)
+        folder = copies.local_copy(name)
         if folder.is_dir():
             if not (folder / "config.json").is_file():
                 raise DeperError(f"{name} is not a model's folder: it has no config.json.")

@@ -50,7 +50,7 @@ def patch_embedding(config: ViTConfig, rngs: nnx.Rngs) -> nnx.Conv:
     return nnx.Conv(3, config.width, patch, patch, padding="VALID", rngs=rngs)
 
 
-class Block(nnx.Module):
+class TransformerBlock(nnx.Module):
     def __init__(self, config: ViTConfig, rngs: nnx.Rngs) -> None:
         self.config = config
         width = config.width
@@ -79,5 +79,7 @@ class Block(nnx.Module):
         return self.output(attend_to_all(q, k, v).reshape(x.shape))
 
 
-def run_blocks(blocks: Block, x: Float[Array, "patches width"]) -> Float[Array, "patches width"]:
+def run_blocks(
+    blocks: TransformerBlock, x: Float[Array, "patches width"]
+) -> Float[Array, "patches width"]:
     return jax.lax.scan(lambda x, block: (block(x), None), x, blocks)[0]

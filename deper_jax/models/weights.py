@@ -24,7 +24,7 @@ _ALIGNMENT = 64
 _THREADS = 2  # Each holds one whole parameter in the host's memory.
 
 
-class _Stored(NamedTuple):
+class _StoredTensor(NamedTuple):
     file: Path
     shape: tuple[int, ...]
 
@@ -103,13 +103,13 @@ def _locate(
     return tensors, tuple(shape[axis] for axis in np.argsort(axes)), axes
 
 
-def _index(pretrained: Pretrained) -> dict[str, _Stored]:
+def _index(pretrained: Pretrained) -> dict[str, _StoredTensor]:
     index = {}
     for path in pretrained.weight_files():
         try:
             with safe_open(path, "numpy") as file:
                 for name in file.offset_keys():
-                    index[name] = _Stored(path, tuple(file.get_slice(name).get_shape()))
+                    index[name] = _StoredTensor(path, tuple(file.get_slice(name).get_shape()))
         except SafetensorError as error:
             raise DeperError(f"{path} is damaged ({error}). Download it again.") from error
     return index

@@ -9,7 +9,7 @@ import numpy as np
 
 
 @dataclasses.dataclass(frozen=True)
-class Description:
+class ScoredTrial:
     """One scored trial.
 
     Attributes:
@@ -59,4 +59,4 @@ class Contents:
     metrics: Mapping[str, Any]
     log: Sequence[Mapping[str, Any]]
     subjects: Sequence[Subject]
-    descriptions: Sequence[Description]
+    descriptions: Sequence[ScoredTrial]

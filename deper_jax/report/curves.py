@@ -35,7 +35,7 @@ _TITLES = {
 Series = dict[int, float]  # By step, so a step repeated after a resume counts once.
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     points: list[tuple[float, float]]
     first: float
     last: float
@@ -43,13 +43,13 @@ class Line(NamedTuple):
 
 class Chart(NamedTuple):
     title: str
-    lines: dict[str, Line]  # "training", "validation" or both
+    lines: dict[str, Curve]  # "training", "validation" or both
     x_ticks: dict[str, float]  # A label, and where it goes.
     y_ticks: dict[str, float]
     best: float | None
 
 
-class Stage(NamedTuple):
+class StageCharts(NamedTuple):
     name: str
     steps: int
     best: int | None
@@ -57,7 +57,7 @@ class Stage(NamedTuple):
     charts: list[Chart]
 
 
-def stages(log: Sequence[Mapping[str, Any]]) -> list[Stage]:
+def stages(log: Sequence[Mapping[str, Any]]) -> list[StageCharts]:
     terms: dict[str, dict[str, dict[str, Series]]] = defaultdict(lambda: defaultdict(dict))
     best = {}
     for line in log:
@@ -71,12 +71,12 @@ def stages(log: Sequence[Mapping[str, Any]]) -> list[Stage]:
     return [_stage(name, terms[name], best.get(name)) for name in terms]
 
 
-def _stage(name: str, terms: Mapping[str, dict[str, Series]], best: int | None) -> Stage:
+def _stage(name: str, terms: Mapping[str, dict[str, Series]], best: int | None) -> StageCharts:
     every = [series for kinds in terms.values() for series in kinds.values()]
     steps = max(map(max, every))
     order = sorted(terms, key=lambda term: (term != "loss", not term.startswith("loss")))
     charts = [_chart(_TITLES.get(term, term), terms[term], steps, best) for term in order]
-    return Stage(name, steps, best, max(map(len, every)) > MOST_POINTS, charts)
+    return StageCharts(name, steps, best, max(map(len, every)) > MOST_POINTS, charts)
 
 
 def _chart(title: str, kinds: Mapping[str, Series], steps: int, best: int | None) -> Chart:
@@ -97,7 +97,7 @@ def _chart(title: str, kinds: Mapping[str, Series], steps: int, best: int | None
     return Chart(
         title,
         {
-            kind: Line([(x(step), y(value)) for step, value in curve], *curve[[0, -1], 1])
+            kind: Curve([(x(step), y(value)) for step, value in curve], *curve[[0, -1], 1])
             for kind, curve in curves.items()
         },
         {_short(step): x(step) for step in range(0, steps + 1, int(_round_unit(steps / 5 + 0.6)))},

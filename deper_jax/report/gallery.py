@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 
 from PIL import Image
 
-from deper_jax.files import digest
-from deper_jax.report.contents import Description
-from deper_jax.report.overlay import Overlay, overlay
-from deper_jax.study.images import ImageError, open_image
+from deper_jax.data.files import digest
+from deper_jax.data.images import ImageError, open_image
+from deper_jax.report.contents import ScoredTrial
+from deper_jax.report.trajectory_shapes import Overlay, overlay
 
 WIDTH = 400
 
@@ -25,8 +25,8 @@ _HEIGHTS = (80, 640)  # A picture beyond these shapes is stretched.
 T = TypeVar("T")
 
 
-class Card(NamedTuple):
-    description: Description
+class GalleryCard(NamedTuple):
+    description: ScoredTrial
     real: Overlay | None
     reconstructed: Overlay | None
 
@@ -36,11 +36,11 @@ class Picture(NamedTuple):
     height: int
     jpeg: str | None  # In base 64, or None with a `problem`.
     problem: str | None
-    cards: list[Card]
+    cards: list[GalleryCard]
     people: int  # Before any were left out.
 
 
-def gallery(descriptions: Sequence[Description]) -> list[Picture]:
+def gallery(descriptions: Sequence[ScoredTrial]) -> list[Picture]:
     by_picture = defaultdict(list)
     for description in descriptions:
         by_picture[description.name].append(description)
@@ -56,7 +56,7 @@ def gallery(descriptions: Sequence[Description]) -> list[Picture]:
     return pictures
 
 
-def _picture(trials: Sequence[Description]) -> Picture:
+def _picture(trials: Sequence[ScoredTrial]) -> Picture:
     jpeg, problem, height = None, None, WIDTH * 3 // 4
     try:
         image = open_image(trials[0].image)
@@ -66,7 +66,9 @@ def _picture(trials: Sequence[Description]) -> Picture:
         height, jpeg = thumbnail(image)
     turns = in_turns((trial.group, trial) for trial in sorted(trials, key=lambda t: t.subject))
     cards = [
-        Card(t, overlay(t.trajectory, WIDTH, height), overlay(t.reconstructed, WIDTH, height))
+        GalleryCard(
+            t, overlay(t.trajectory, WIDTH, height), overlay(t.reconstructed, WIDTH, height)
+        )
         for t in turns[:_MOST_PEOPLE]
     ]
     return Picture(trials[0].name, height, jpeg, problem, cards, len(trials))

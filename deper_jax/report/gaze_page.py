@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deper_jax.files import digest, write_atomically
+from deper_jax.data.files import digest, write_atomically
+from deper_jax.data.images import ImageError, open_image
 from deper_jax.metrics import orders
 from deper_jax.report import curves, gallery
 from deper_jax.report.caveats import caveats, upper_bounds
-from deper_jax.report.overlay import Overlay, overlay
 from deper_jax.report.page import templates
 from deper_jax.report.results import variant
-from deper_jax.study.images import ImageError, open_image
+from deper_jax.report.trajectory_shapes import Overlay, overlay
 
 _MOST_SAMPLES = 24
 _RULES = {"largest_first": "Largest first", "person_first": "Person first, then largest"}

@@ -5,21 +5,13 @@ from pathlib import Path
 
 import jinja2
 
-from deper_jax.files import write_atomically
-from deper_jax.report import (
-    curves,
-    embedding_map,
-    fields,
-    gallery,
-    glossary,
-    overlay,
-    roster,
-    scoreboard,
-    verdict,
-)
+from deper_jax.data.files import write_atomically
+from deper_jax.report import curves, embedding_map, fields, gallery, glossary, scoreboard, verdict
+from deper_jax.report import people as roster
+from deper_jax.report import trajectory_shapes as overlay
 from deper_jax.report.caveats import caveats
 from deper_jax.report.contents import Contents, Subject
-from deper_jax.runs.fields import flatten
+from deper_jax.storage.fields import flatten
 
 _MOST_SUBJECTS = 500
 

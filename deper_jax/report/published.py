@@ -1,7 +1,7 @@
 """The two papers' own figures."""
 
 from deper_jax.errors import unknown
-from deper_jax.report.table import Figure, Line
+from deper_jax.report.table import Figure, ResultRow
 
 _PAPER = "arXiv:2512.06662"
 _MAIN = "the main paper (through a published summary)"
@@ -11,9 +11,9 @@ _FULL = ("bleu4", "meteor", "rouge_l", "cider", "oss", "cls")
 _ENCODER = ("subject_f1", "intersection")
 
 
-def _line(name: str, group: str, place: str, keys: tuple[str, ...], *values: float) -> Line:
+def _line(name: str, group: str, place: str, keys: tuple[str, ...], *values: float) -> ResultRow:
     figures = {key: Figure(value) for key, value in zip(keys, values, strict=True)}
-    return Line(name, group, figures, place)
+    return ResultRow(name, group, figures, place)
 
 
 _SEEN = (0.312, 0.272, 0.518, 0.789, 0.408, 0.796)
@@ -103,7 +103,7 @@ _GAZE_TABLES: dict[str, tuple[str, tuple[str, ...], dict[str, tuple[float, ...]]
 # fmt: on
 
 
-def published(data: str) -> tuple[list[Line], str]:
+def published(data: str) -> tuple[list[ResultRow], str]:
     """The paper's lines for one data set, and the note that must go with them."""
     if data in _GAZE_TABLES:
         table, keys, rows = _GAZE_TABLES[data]
@@ -115,7 +115,7 @@ def published(data: str) -> tuple[list[Line], str]:
     if data not in _LINES:
         raise unknown("published data set", data, [*_LINES, *_GAZE_TABLES])
     title, lines = _LINES[data]
-    cited = [Line(x.name, x.group, x.figures, f"{_PAPER}, {title}, {x.source}") for x in lines]
+    cited = [ResultRow(x.name, x.group, x.figures, f"{_PAPER}, {title}, {x.source}") for x in lines]
     return cited, (
         f"Published rows are the authors' figures on {title} with Qwen2-VL ({_PAPER}), and were "
         "not measured here. They compare only with runs on the same data."

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from deper_jax import remote
+from deper_jax.data import bucket
 from deper_jax.errors import DeperError
 from deper_jax.report import fields, glossary
-from deper_jax.runs.fields import flatten, is_gaze
+from deper_jax.storage import mirror
+from deper_jax.storage.fields import flatten, is_gaze
 
 # These change where and how fast a run goes, but not what it measures.
 _CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
@@ -21,7 +22,7 @@ _POINTERS = {"gp": "PtrNet-GP", "order": "PtrNet-order", "sinkhorn": "Sinkhorn n
 
 
 @dataclasses.dataclass(frozen=True)
-class Result:
+class RunResult:
     """One evaluated run.
 
     Attributes:
@@ -39,8 +40,8 @@ class Result:
 
     @classmethod
     def load(cls, run: str | os.PathLike[str]) -> Self:
-        folder = remote.working_copy(run) if remote.is_remote(run) else Path(run).expanduser()
-        remote.pull(folder)
+        folder = mirror.working_copy(run) if bucket.is_remote(run) else Path(run).expanduser()
+        mirror.pull(folder)
         _require_evaluated(folder)
         config, path = _read_object(folder / "config.json"), folder / "metrics.json"
         metrics = _read_object(path)

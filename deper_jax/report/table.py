@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from deper_jax.report import fields, glossary
 from deper_jax.report.caveats import caveats, upper_bounds
-from deper_jax.report.results import Result
+from deper_jax.report.results import RunResult
 
 _MOST_FIELDS = 3  # In a row's name; beyond that, its folder names it better.
 _ON_TRIALS = ("trials", "data", "split")
@@ -20,7 +20,7 @@ class Figure(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Line:
+class ResultRow:
     """A row of the table.
 
     Attributes:
@@ -38,12 +38,12 @@ class Line:
 
 
 class Table(NamedTuple):
-    lines: list[Line]
+    lines: list[ResultRow]
     scores: list[str]
     notes: list[str]
 
 
-def lines_of(results: Sequence[Result]) -> tuple[list[Line], list[str]]:
+def lines_of(results: Sequence[RunResult]) -> tuple[list[ResultRow], list[str]]:
     """A line for each experiment and group, and what a reader must know about them."""
     experiments = _experiments(results)
     scorings = _distinct([result.settings for result in results])
@@ -57,7 +57,7 @@ def lines_of(results: Sequence[Result]) -> tuple[list[Line], list[str]]:
             scored = [run for run in runs if group in run.groups]
             figures, partial = _figures([run.groups[group] for run in scored])
             folders = "; ".join(str(run.folder) for run in scored)
-            lines.append(Line(name, group, figures, folders, len(scored), mark))
+            lines.append(ResultRow(name, group, figures, folders, len(scored), mark))
             if partial:
                 labels = ", ".join(map(glossary.label, partial))
                 notes.append(f"{name}, {group}: null for some seeds, so left out: {labels}.")
@@ -65,9 +65,9 @@ def lines_of(results: Sequence[Result]) -> tuple[list[Line], list[str]]:
     return lines, [*notes, *_repeat_notes(experiments)]
 
 
-def _experiments(results: Sequence[Result]) -> list[list[Result]]:
+def _experiments(results: Sequence[RunResult]) -> list[list[RunResult]]:
     """A seed counts once in each, since a copy of a run would shrink the spread."""
-    experiments: list[list[Result]] = []
+    experiments: list[list[RunResult]] = []
     for result in results:
         for runs in experiments:
             if _alike(runs[0], result) and all(run.seed != result.seed for run in runs):
@@ -78,7 +78,7 @@ def _experiments(results: Sequence[Result]) -> list[list[Result]]:
     return experiments
 
 
-def _alike(one: Result, other: Result) -> bool:
+def _alike(one: RunResult, other: RunResult) -> bool:
     return (one.name, one.recipe, one.settings) == (other.name, other.recipe, other.settings)
 
 
@@ -95,7 +95,7 @@ def _figures(runs: Sequence[Mapping[str, float | None]]) -> tuple[dict[str, Figu
     return figures, partial
 
 
-def _names(experiments: Sequence[Sequence[Result]]) -> Iterator[str]:
+def _names(experiments: Sequence[Sequence[RunResult]]) -> Iterator[str]:
     """The config's name, with the fields in which it departs from most of its namesakes."""
     firsts = [runs[0] for runs in experiments]
     for first in firsts:
@@ -133,7 +133,7 @@ def _caveat_notes(scorings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         yield from (mark + caveat for caveat in caveats(settings))
 
 
-def _repeat_notes(experiments: Sequence[Sequence[Result]]) -> Iterator[str]:
+def _repeat_notes(experiments: Sequence[Sequence[RunResult]]) -> Iterator[str]:
     for index, (run, *_) in enumerate(experiments):
         if any(_alike(run, earlier[0]) for earlier in experiments[:index]):
             yield f"{run.folder} repeats another run's config and seed, so it is not merged."

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from deper_jax import hosts
-from deper_jax.files import write_atomically
+from deper_jax.data.files import write_atomically
+from deper_jax.storage import hosts
 
 
 class Log:

@@ -14,21 +14,21 @@ import numpy as np
 from flax import nnx
 from tqdm.auto import tqdm
 
-from deper_jax import hosts
 from deper_jax.errors import DeperError
-from deper_jax.runs.checkpoints import Checkpoints
-from deper_jax.runs.weights import Weights, weights_of
+from deper_jax.storage import hosts
+from deper_jax.storage.checkpoints import Checkpoints
+from deper_jax.storage.weights import Weights, weights_of
 from deper_jax.training.log import Log
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.preemption import STATUS, notice
 from deper_jax.training.speed import Meter
+from deper_jax.training.stage import Schedule, Stage
 from deper_jax.training.step import State, Steps
-from deper_jax.training.task import Stage, Task
 
 log = logging.getLogger(__name__)
 
 # Gives a task's batches for a range of batch numbers.
-Feed = Callable[[Task, range], Generator[Any, None, None]]
+Feed = Callable[[Stage, range], Generator[Any, None, None]]
 
 
 class _Best(NamedTuple):
@@ -53,7 +53,7 @@ class Trainer:
     seed: int
     log_every: int = 10
 
-    def fit(self, task: Task, model: nnx.Module, stage: Stage) -> Weights:
+    def fit(self, task: Stage, model: nnx.Module, stage: Schedule) -> Weights:
         """All of the model's weights at the best validation, or at the end if there is none."""
         steps = Steps(task, model, stage, self.seed, self.mesh)
         state = steps.first_state()
@@ -74,8 +74,8 @@ class Trainer:
 
     def _train(
         self,
-        task: Task,
-        stage: Stage,
+        task: Stage,
+        stage: Schedule,
         steps: Steps,
         checkpoints: Checkpoints,
         state: State,
@@ -94,12 +94,12 @@ class Trainer:
         ):
             began, meter = time.monotonic() - record.seconds, Meter(self.mesh.size)
             for step in range(start + 1, stage.steps + 1):
-                parts, slowing = [], 0.5 ** (_halvings(stage, best, step - 1) or 0)
+                parts, rate_scale = [], 0.5 ** (_halvings(stage, best, step - 1) or 0)
                 for index in range((step - 1) * repeats, step * repeats):
                     with meter.timing("input"), hosts.together():
                         batch = next(batches)
                     with meter.timing("step"):
-                        state, terms = steps.train(state, batch, index, slowing)
+                        state, terms = steps.train(state, batch, index, rate_scale)
                     meter.count(terms.pop("examples"), terms.pop("flops"))
                     parts.append(_finite(terms, stage, step))
                 terms = {name: sum(part[name] for part in parts) / repeats for name in terms}
@@ -120,7 +120,7 @@ class Trainer:
         return best
 
     def _validate(
-        self, task: Task, stage: Stage, steps: Steps, state: State, best: _Best, step: int
+        self, task: Stage, stage: Schedule, steps: Steps, state: State, best: _Best, step: int
     ) -> tuple[_Best, dict[str, float]]:
         """The best so far, and what to log."""
         halvings = _halvings(stage, best, step - 1)
@@ -138,14 +138,14 @@ class Trainer:
         return _Best(weights, np.array(score, np.float32), *counts)
 
 
-def _halvings(stage: Stage, best: _Best, steps_done: int) -> int | None:
+def _halvings(stage: Schedule, best: _Best, steps_done: int) -> int | None:
     if not stage.plateau:
         return None
     stale = max(0, steps_done - int(best.step)) // stage.validate_every
     return int(best.halvings) + stale // stage.plateau
 
 
-def _finite(terms: Mapping[str, float], stage: Stage, step: int) -> Mapping[str, float]:
+def _finite(terms: Mapping[str, float], stage: Schedule, step: int) -> Mapping[str, float]:
     if broken := [name for name, value in terms.items() if not math.isfinite(value)]:
         raise DeperError(
             f"The {stage.name} stage met NaN or infinity at step {step}, in {', '.join(broken)}, "

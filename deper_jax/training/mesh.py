@@ -11,9 +11,9 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
-from deper_jax import hosts
 from deper_jax.errors import DeperError, unknown
 from deper_jax.models.sharding import AXES, REMAT, ROWS, shardings
+from deper_jax.storage import hosts
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
-from deper_jax.training.task import Stage
+from deper_jax.training.stage import Schedule
 
 
 def part_of(name: str, rates: Mapping[str, float]) -> str | None:
@@ -15,7 +15,7 @@ def part_of(name: str, rates: Mapping[str, float]) -> str | None:
     return next((part for part in rates if f"{name}.".startswith(f"{part}.")), None)
 
 
-def make_optimizer(stage: Stage, rates: Mapping[str, float]) -> optax.GradientTransformation:
+def make_optimizer(stage: Schedule, rates: Mapping[str, float]) -> optax.GradientTransformation:
     """Works on flat dictionaries of weights. Its state is stored, so its layout must not change."""
 
     def schedule(peak: float, step: Array) -> Array:

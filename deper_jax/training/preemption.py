@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 
-from deper_jax import hosts
+from deper_jax.storage import hosts
 
 # The exit status that a shell reports for a process which SIGTERM has ended.
 STATUS = 128 + signal.SIGTERM

@@ -12,13 +12,13 @@ import optax
 from flax import nnx
 from jaxtyping import Array
 
-from deper_jax import hosts
 from deper_jax.models.sharding import gathered, shardings
-from deper_jax.runs.weights import Weights, weights_of, with_weights
+from deper_jax.storage import hosts
+from deper_jax.storage.weights import Weights, weights_of, with_weights
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.optimizer import make_optimizer, part_of
 from deper_jax.training.speed import count_flops
-from deper_jax.training.task import Outcome, Stage, Task
+from deper_jax.training.stage import Outcome, Schedule, Stage
 
 
 class State(NamedTuple):
@@ -32,7 +32,9 @@ class State(NamedTuple):
 class Steps:
     """To `lower` a step or count its `flops`, the model, the task and the batch may be abstract."""
 
-    def __init__(self, task: Task, model: nnx.Module, stage: Stage, seed: int, mesh: Mesh) -> None:
+    def __init__(
+        self, task: Stage, model: nnx.Module, stage: Schedule, seed: int, mesh: Mesh
+    ) -> None:
         self._task, self._model, self._mesh = task, model, mesh
         task.multiple = math.lcm(mesh.size // mesh.grid.shape["tensor"], hosts.count())
         self._optimizer = make_optimizer(stage, task.rates)
@@ -57,13 +59,13 @@ class Steps:
         return self._mesh.put(state, self._layout)
 
     def train(
-        self, state: State, batch: Any, index: int, slowing: float = 1.0
+        self, state: State, batch: Any, index: int, rate_scale: float = 1.0
     ) -> tuple[State, dict[str, float]]:
-        """Takes batch number `index` at `slowing` times the scheduled rate, and uses up `state`.
+        """Takes batch number `index` at `rate_scale` times the scheduled rate, and uses up `state`.
 
         Among the terms are the batch's `examples` and `flops`.
         """
-        arguments = self._arguments(state, batch, index, slowing)
+        arguments = self._arguments(state, batch, index, rate_scale)
         shapes = tuple(array.shape for array in jax.tree.leaves(arguments[2]))
         if shapes not in self._flops:
             self._flops[shapes] = count_flops(self._update.trace(*arguments).jaxpr)
@@ -93,8 +95,10 @@ class Steps:
     def _trace(self, batch: Any) -> Any:
         return self._update.trace(*self._arguments(self.place(self._shapes), batch, 0, 1.0))
 
-    def _arguments(self, state: State, batch: Any, index: int, slowing: float) -> tuple[Any, ...]:
-        numbers = self._key, np.uint32(index), np.float32(slowing)
+    def _arguments(
+        self, state: State, batch: Any, index: int, rate_scale: float
+    ) -> tuple[Any, ...]:
+        numbers = self._key, np.uint32(index), np.float32(rate_scale)
         return state, self._frozen, self._mesh.split(batch), *numbers
 
     def _new_state(self, weights: Weights, carry: Any) -> State:
@@ -108,7 +112,7 @@ class Steps:
         return self._task.loss(model, carry, task_frozen, batch, key)
 
     def _updated(
-        self, state: State, frozen: Any, batch: Any, key: Array, index: Array, slowing: Array
+        self, state: State, frozen: Any, batch: Any, key: Array, index: Array, rate_scale: Array
     ) -> tuple[State, dict[str, Array]]:
         key = jax.random.fold_in(jax.random.wrap_key_data(key), index)
 
@@ -118,7 +122,7 @@ class Steps:
 
         gradients, outcome = jax.grad(loss, has_aux=True)(state.weights)
         updates, optimizer = self._optimizer.update(gradients, state.optimizer, state.weights)
-        weights: Any = optax.apply_updates(state.weights, optax.tree.scale(slowing, updates))
+        weights: Any = optax.apply_updates(state.weights, optax.tree.scale(rate_scale, updates))
         norms = {"grad_norm": optax.tree.norm(gradients), "weight_norm": optax.tree.norm(weights)}
         terms = {"loss": outcome.loss, **outcome.terms, **norms, "examples": outcome.examples}
         return State(weights, optimizer, outcome.carry), terms

@@ -13,7 +13,7 @@ from benchmarks.sweep.samples import difference
 from benchmarks.sweep.steps import gaze
 from benchmarks.sweep.steps.fold import FOLDS, write_fold
 from deper_jax import Study
-from tests.workflows.tiny_runs import read_rows, save_study, write_rows
+from tests.tiny_runs import read_rows, save_study, write_rows
 
 
 def python(folder, code, *needs, settings=""):

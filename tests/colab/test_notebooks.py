@@ -14,12 +14,12 @@ import pytest
 from PIL import Image
 
 from deper_jax import Persona, Personalizer, Trial
-from deper_jax.runs import starters
-from deper_jax.sources.corpora import winograd
+from deper_jax.prepare.corpora import winograd
+from deper_jax.storage import starters
+from tests.end_to_end.gaze.test_runs import LEARNS
 from tests.tiny_annotators import save_owlvit
 from tests.tiny_coco import COLOURS, save_coco, save_resnet, small_gaze
-from tests.workflows.gaze.test_runs import LEARNS
-from tests.workflows.tiny_runs import read_lines, save_study, small
+from tests.tiny_runs import read_lines, save_study, small
 
 
 def pictures(output):
@@ -32,7 +32,7 @@ def upload(colab):
 
 
 def test_five_descriptions_make_a_persona_that_describes_an_upload(colab, monkeypatch):
-    with tarfile.open(Path(__file__).parents[1] / "workflows/format1.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0.tar.xz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             path = Path(member.name.replace("finished", "starter-1"))
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@ import pytest
 
 from deper_jax.metrics.resampling import RESAMPLES, Scenes, interval
 from deper_jax.metrics.rows import Row
-from deper_jax.metrics.tally import Tally
+from deper_jax.metrics.statistics import Statistics
 
 
 def scenes(count, images_each=1):
@@ -19,22 +19,22 @@ def scenes(count, images_each=1):
 def test_interval_of_a_mean_agrees_with_its_standard_error():
     values = np.random.default_rng(0).normal(size=400)
     margin = 1.96 * values.std() / 20
-    bounds = interval(scenes(400).bootstrap(Tally.of_mean(values)))
+    bounds = interval(scenes(400).bootstrap(Statistics.of_mean(values)))
     assert bounds == pytest.approx([values.mean() - margin, values.mean() + margin], abs=0.01)
 
 
 def test_copies_within_a_scene_do_not_narrow_the_interval():
     values = np.random.default_rng(0).normal(size=30)
-    once = scenes(30).bootstrap(Tally.of_mean(values))
-    assert scenes(30, 4).bootstrap(Tally.of_mean(values.repeat(4))) == pytest.approx(once)
+    once = scenes(30).bootstrap(Statistics.of_mean(values))
+    assert scenes(30, 4).bootstrap(Statistics.of_mean(values.repeat(4))) == pytest.approx(once)
 
 
 @pytest.mark.parametrize(("count", "p"), [(1, 1), (5, 2 / 32), (40, 1 / (RESAMPLES + 1))])
 def test_winning_every_scene_gives_the_smallest_p(count, p):
-    better, worse = Tally.of_mean(np.ones(count)), Tally.of_mean(np.zeros(count))
+    better, worse = Statistics.of_mean(np.ones(count)), Statistics.of_mean(np.zeros(count))
     assert scenes(count).p_value(better, worse) == scenes(count).smallest_p == p
 
 
 def test_p_by_hand():
     # Of the 8 sums ±3 ±2 ±1, those as far from 0 as 4 are ±6 and ±4.
-    assert scenes(3).p_value(Tally.of_mean([3, 2, 0]), Tally.of_mean([0, 0, 1])) == 4 / 8
+    assert scenes(3).p_value(Statistics.of_mean([3, 2, 0]), Statistics.of_mean([0, 0, 1])) == 4 / 8

@@ -12,10 +12,10 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor
 from pycocoevalcap.rouge.rouge import Rouge
 
+from deper_jax.data.tables.rows import read_table
 from deper_jax.errors import DeperError
 from deper_jax.metrics.predictions import read_predictions
 from deper_jax.metrics.scorer import SCORES, Row, Scorer
-from deper_jax.study.tables import read_table
 
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
 

@@ -5,14 +5,14 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from deper_jax.report.contents import Description, Subject
+from deper_jax.report.contents import ScoredTrial, Subject
 
 BOXES = np.array([[0.0, 0.0, 0.5, 0.5, 0.2], [0.5, 0.25, 1.0, 0.75, 1.5]])
 
 
 def description(image, subject="p1", **changes):
     scores = {"cider": 0.5, "oss": 0.25, "own_wins": 1.0, "meteor": None}
-    usual = Description(
+    usual = ScoredTrial(
         subject,
         "seen",
         image,

@@ -10,7 +10,7 @@ from deper_jax.report import curves
 from deper_jax.report.contents import Subject
 from deper_jax.report.embedding_map import HEIGHT, WIDTH, embedding_map
 from deper_jax.report.gallery import gallery
-from deper_jax.report.overlay import overlay
+from deper_jax.report.trajectory_shapes import overlay
 from tests.report.samples import description, subject
 
 

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from deper_jax.runs.stages import StageFolder
+from deper_jax.storage.stages import StageFolder
 from tests.training.test_loop import Regression, fit, losses
 
 STAGE = {"steps": 64, "validate_every": 2}

@@ -15,11 +15,11 @@ from orbax.checkpoint.type_handlers import ArrayHandler, NumpyHandler
 from tensorboardX.proto.event_pb2 import Event
 
 from deper_jax.errors import DeperError
-from deper_jax.runs.checkpoints import Checkpoints
+from deper_jax.storage.checkpoints import Checkpoints
 from deper_jax.training.log import read_log
 from deper_jax.training.loop import Trainer
 from deper_jax.training.mesh import Mesh
-from deper_jax.training.task import Outcome, Stage
+from deper_jax.training.stage import Outcome, Schedule
 
 X = np.random.default_rng(0).normal(size=(64, 3)).astype("float32")
 
@@ -63,7 +63,7 @@ def fit(run, task, **stage):
     model = nnx.Linear(3, 1, kernel_init=nnx.initializers.zeros, rngs=nnx.Rngs(0))
     trainer = Trainer(run=run, feed=feed, mesh=Mesh(), seed=0, log_every=1)
     return trainer.fit(
-        task, model, Stage(**{"name": "s", "steps": 10, "validate_every": 2} | stage)
+        task, model, Schedule(**{"name": "s", "steps": 10, "validate_every": 2} | stage)
     )
 
 

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from deper_jax import DeperError, hosts
+from deper_jax import DeperError
+from deper_jax.storage import hosts
 from deper_jax.training.mesh import Mesh
 
 

@@ -10,16 +10,16 @@ from flax import nnx
 from benchmarks.speed import settings
 from benchmarks.speed.cases import Setup, Work
 from benchmarks.speed.ours.training import stepper
-from deper_jax.models.gaze.captioner import Captioner
+from deper_jax.data.coco.photos import NO_REGIONS, Photo
+from deper_jax.data.text.vocabulary import END
+from deper_jax.gaze.examples import Example
+from deper_jax.gaze.features import View
+from deper_jax.gaze.stages.captioner import CaptionBatch, CaptionerStage
+from deper_jax.gaze.stages.reward import Frequencies, Text, cider_d
+from deper_jax.models.gaze.captioner import CaptionNetwork
 from deper_jax.models.gaze.config import GazeConfig
 from deper_jax.models.gaze.regions import Order, RegionInputs, Scene
-from deper_jax.runs.weights import weights_of
-from deper_jax.sources.coco.photos import NO_REGIONS, Photo
-from deper_jax.tasks.gaze.captioner_stage import Batch, CaptionerStage
-from deper_jax.tasks.gaze.examples import Example
-from deper_jax.tasks.gaze.reward import Frequencies, Text, cider_d
-from deper_jax.tasks.gaze.sight import View
-from deper_jax.text.vocabulary import END
+from deper_jax.storage.weights import weights_of
 
 _REGIONS, _REFERENCES, _MOST_WORDS = 36, 5, 16
 
@@ -29,7 +29,7 @@ def train(setup: Setup) -> Work:
     fields, random = settings.captioner(setup.model), np.random.default_rng(0)
     config, stage = settings.fields(**fields), fields["stages"]["captioner"]
     sizes, photos = GazeConfig(**fields["sizes"]), stage["batch"]
-    captioner = Captioner(sizes, "nic", nnx.Rngs(0), gaze=True, last_stage=None)
+    captioner = CaptionNetwork(sizes, "nic", nnx.Rngs(0), gaze=True, last_stage=None)
 
     shape, longest = (photos, _REGIONS), config.model.max_sequence
     regions = RegionInputs(
@@ -39,7 +39,7 @@ def train(setup: Setup) -> Work:
         np.ones(shape, bool),
     )
     lengths = random.integers(1, 5, photos, dtype=np.int32)
-    batch = Batch(
+    batch = CaptionBatch(
         Scene(random.random((photos, sizes.image_features), np.float32), regions, None),
         Order(random.integers(_REGIONS, size=(photos, longest), dtype=np.int32), lengths),
         _texts(random, (photos, stage["per_image"]), sizes.words),

@@ -9,13 +9,13 @@ from PIL import Image
 
 from benchmarks.speed import settings
 from benchmarks.speed.cases import Setup
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.frozen import FrozenModels
+from deper_jax.deper.stand_ins import RoughChat
 from deper_jax.models.encoders.encoder import ImageEncoder
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.runs.features import FeatureCache
-from deper_jax.study.trial import Trial
-from deper_jax.tasks.frozen import Frozen
-from deper_jax.workflows.planning.stand_ins import RoughChat
+from deper_jax.storage.features import FeatureCache
 
 _WORDS = "a the man woman dog table window red small left behind holding sits on with and".split()  # noqa: SIM905
 
@@ -27,10 +27,10 @@ class _HashingChat(RoughChat):
         return [2 + zlib.crc32(word.encode()) % 200 for word in text.split()]
 
 
-def frozen(setup: Setup) -> Frozen:
+def frozen(setup: Setup) -> FrozenModels:
     """With an empty feature cache."""
     backbone, encoder = _models(setup)
-    return Frozen(backbone, lambda: encoder, FeatureCache(0))
+    return FrozenModels(backbone, lambda: encoder, FeatureCache(0))
 
 
 @functools.cache
@@ -49,7 +49,7 @@ def _models(setup: Setup) -> tuple[Backbone, ImageEncoder]:
 def trials(setup: Setup) -> list[Trial]:
     """Those to train on."""
     if setup.study:
-        from deper_jax.study.study import Study
+        from deper_jax.data.study.study import Study
 
         return [each for each in Study.load(setup.study).trials if each.split in ("train", None)]
     random, made = np.random.default_rng(0), []

@@ -6,13 +6,13 @@ import jax
 from flax import nnx
 
 from deper_jax.training.mesh import Mesh
+from deper_jax.training.stage import Schedule
 from deper_jax.training.step import Steps
-from deper_jax.training.task import Stage
 
 
 def stepper(task: Any, model: nnx.Module, batch: Any, **stage: Any) -> tuple[Any, float]:
     """A function that takes the next step and gives its terms, and the FLOPs of one step."""
-    schedule = Stage(name=task.name, steps=1, validate_every=1, **stage)
+    schedule = Schedule(name=task.name, steps=1, validate_every=1, **stage)
     steps = Steps(task, model, schedule, 0, Mesh(devices=jax.devices()[:1]))
     state = steps.first_state()
 

@@ -13,18 +13,18 @@ from benchmarks.speed import settings
 from benchmarks.speed.cases import Setup, Work
 from benchmarks.speed.ours import materials
 from benchmarks.speed.ours.training import stepper
+from deper_jax.data.images import open_image
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.deper.methods import DeperMethod
+from deper_jax.deper.stages.adapter import AdapterStage
 from deper_jax.models.buckets import bucket
 from deper_jax.models.deper.config import DeperConfig
 from deper_jax.models.dropout import Dropout
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import IMAGE, Backbone, Prompt
+from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.models.vlm.packing import pad_prefixes
-from deper_jax.models.vlm.speaker import Request, Speaker
-from deper_jax.runs.weights import weights_of
-from deper_jax.study.images import open_image
-from deper_jax.tasks.adapter_stage import AdapterStage
-from deper_jax.tasks.inputs import Inputs
-from deper_jax.tasks.methods import DeperMethod
+from deper_jax.storage.weights import weights_of
 from deper_jax.training.speed import count_flops
 
 
@@ -104,14 +104,14 @@ def personas(setup: Setup, count: int, tokens: int) -> Work:
     backbone, image = inputs.frozen.backbone, open_image(picture)
     chat = copy.copy(backbone.chat)
     chat.stop_ids = ()
-    speaker = Speaker(dataclasses.replace(backbone, chat=chat), count)
+    generator = TextGenerator(dataclasses.replace(backbone, chat=chat), count)
     word = backbone.word_embedding(inputs.config.prompt.word)
     noise = np.random.default_rng(0).standard_normal((count, 1, len(word)), np.float32)
     soft = word + word.std() * noise
 
     def run() -> dict[str, Any]:
         prompt = inputs.soft_prompt(image)
-        replies = speaker.say([Request(prompt, each) for each in soft], tokens)
+        replies = generator.generate([Request(prompt, each) for each in soft], tokens)
         return {"tokens": np.array([reply.tokens for reply in replies])}
 
     prompt, (layers, head) = inputs.soft_prompt(picture), _weights(backbone)
@@ -130,14 +130,14 @@ def vision(setup: Setup) -> Work:
     return Work(lambda: {"features": np.asarray(tower(*arguments), np.float32)}, given, flops)
 
 
-def _inputs(setup: Setup, **sections: Any) -> Inputs:
+def _inputs(setup: Setup, **sections: Any) -> TrialInputs:
     """Without dropout, whose masks no other framework could repeat."""
     fields = settings.deper(setup.model) | sections
     fields["model"] = dataclasses.asdict(DeperConfig()) | fields["model"] | {"dropout": 0.0}
-    return Inputs(settings.fields(**fields), materials.frozen(setup))
+    return TrialInputs(settings.fields(**fields), materials.frozen(setup))
 
 
-def _prompt(inputs: Inputs, picture: Path, prompt: Prompt | None = None) -> dict[str, Any]:
+def _prompt(inputs: TrialInputs, picture: Path, prompt: Prompt | None = None) -> dict[str, Any]:
     """In plain arrays. The token after the `prefix` is the soft one, where there is one."""
     backbone, prompt = inputs.frozen.backbone, prompt or inputs.soft_prompt(picture)
     return {

@@ -6,7 +6,7 @@ import transformers
 from benchmarks.speed import settings
 from benchmarks.speed.cases import Setup
 from benchmarks.speed.pytorch.device import DEVICE
-from deper_jax.workflows.planning.outlines import outline
+from deper_jax.models.outlines import outline
 
 _TINY_BACKBONE = {
     "vocab_size": 256,

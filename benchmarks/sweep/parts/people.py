@@ -11,7 +11,7 @@ from benchmarks.sweep.jobs import Job, step, training
 from benchmarks.sweep.parts.part import Part, Places
 from benchmarks.sweep.parts.subjects import encoder
 from benchmarks.sweep.samples import read_rows
-from deper_jax.report.table import Figure, Line
+from deper_jax.report.table import Figure, ResultRow
 
 _SECONDS = "Seconds to add"
 _SCORES = ("bleu4", "meteor", "rouge_l", "cider", "oss", "cls", "cls_chance", "own_wins")
@@ -65,7 +65,7 @@ def part(places: Places) -> Part:
         for group in ("seen", "unseen"):
             average = metrics[group]["average_persona"]
             figures = {score: Figure(average[score]) for score in _SCORES if score in average}
-            lines.append(Line("DEPER, average persona", group, figures, "", 1))
+            lines.append(ResultRow("DEPER, average persona", group, figures, "", 1))
         return [
             page.scores_table(lines, [*_SCORES, "swap_drop", _SECONDS]),
             page.paired_table(samples, pairs, ["cider", "oss", "cls", "nll"]),

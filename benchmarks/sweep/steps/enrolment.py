@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from deper_jax import Personalizer, Study
-from deper_jax.allocator import keep_freed_memory
-from deper_jax.files import write_json
-from deper_jax.runs.run import Run
+from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.data.files import write_json
+from deper_jax.storage.run import Run
 
 _PEOPLE = 3
 

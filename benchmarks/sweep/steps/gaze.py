@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from benchmarks.sweep.samples import write_rows
+from deper_jax.data.coco.photos import Regions
+from deper_jax.gaze.decoding import predict_gaze
+from deper_jax.gaze.examples import Indices
+from deper_jax.gaze.features import View
+from deper_jax.gaze.rules import RULES, by_rule
+from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics.orders import kendall_tau
-from deper_jax.runs.run import Run
-from deper_jax.sources.coco.photos import Regions
-from deper_jax.tasks.gaze.examples import Indices
-from deper_jax.tasks.gaze.predictions import predict_gaze
-from deper_jax.tasks.gaze.rules import RULES, by_rule
-from deper_jax.tasks.gaze.sight import View
-from deper_jax.workflows.gaze.trained import TrainedGaze
+from deper_jax.storage.run import Run
 
 # For each viewer, indices of the image's regions.
 Looks = Mapping[str, Indices]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from benchmarks.sweep.samples import write_rows
 from benchmarks.sweep.steps.scores import rows_of_people
-from deper_jax.allocator import keep_freed_memory
+from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.data.study.study import Study
+from deper_jax.deper.trained import TrainedModel
+from deper_jax.evaluate import enrol_groups
 from deper_jax.metrics.scorer import Row, Scorer
-from deper_jax.runs.run import Run
-from deper_jax.study.study import Study
-from deper_jax.workflows.evaluate import enrol_groups
-from deper_jax.workflows.trained import TrainedModel
+from deper_jax.storage.run import Run
 
 
 def score_held_out(out: Path, folder: Path) -> None:
@@ -23,8 +23,8 @@ def score_held_out(out: Path, folder: Path) -> None:
             trials, requests = [t for t in held_out if t.subject in group.personas], []
             for image, peers in itertools.groupby(trials, lambda trial: trial.image):
                 requests += method.requests(image, [group.personas[t.subject] for t in peers])
-            replies = method.speaker.say(requests, method.config.evaluation.max_tokens)
-            losses = method.speaker.losses(requests, list(map(method.inputs.reply, trials)))
+            replies = method.generator.generate(requests, method.config.evaluation.max_tokens)
+            losses = method.generator.losses(requests, list(map(method.inputs.reply, trials)))
             said = [
                 Row(
                     image=trial.name,

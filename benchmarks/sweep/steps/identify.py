@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.sweep.samples import tally, write_rows
-from deper_jax.runs.persona import Persona
-from deper_jax.runs.run import Run
-from deper_jax.runs.stages import StageFolder
-from deper_jax.study.study import Study
-from deper_jax.tasks.methods import DeperMethod
-from deper_jax.workflows.configuration import config_of
-from deper_jax.workflows.evaluate import enrol_groups
-from deper_jax.workflows.trained import TrainedModel, load_inputs
+from deper_jax.config import config_of
+from deper_jax.data.study.study import Study
+from deper_jax.deper.methods import DeperMethod
+from deper_jax.deper.trained import TrainedModel, load_inputs
+from deper_jax.evaluate import enrol_groups
+from deper_jax.storage.persona import Persona
+from deper_jax.storage.run import Run
+from deper_jax.storage.stages import StageFolder
 
 
 def identify(out: Path, folder: Path) -> None:

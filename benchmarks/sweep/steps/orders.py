@@ -4,21 +4,21 @@ import sys
 from pathlib import Path
 
 from benchmarks.sweep.samples import write_rows
+from deper_jax.config import config_of
+from deper_jax.gaze.dataset import CocoDataset
+from deper_jax.gaze.predictions import orderings, run_trials
+from deper_jax.gaze.rules import RULES
+from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics.orders import Ordering, tallies
-from deper_jax.runs.run import Run
-from deper_jax.tasks.gaze.rules import RULES
-from deper_jax.workflows.configuration import config_of
-from deper_jax.workflows.gaze.data import Data
-from deper_jax.workflows.gaze.trained import TrainedGaze
-from deper_jax.workflows.gaze.trials import orderings, run_trials
+from deper_jax.storage.run import Run
 
 
 def score_orders(out: Path, folder: Path) -> None:
     run = Run.open(folder)
-    data = Data.load(config_of(run.config))
+    data = CocoDataset.load(config_of(run.config))
     trained = TrainedGaze.of(run, data.file)
     photos = [photo for photo in data.folder.photos if photo.split == "test"]
-    trials = run_trials(trained, data.examples(photos, trained.inputs.sight))
+    trials = run_trials(trained, data.examples(photos, trained.inputs.extractor))
     write_rows(
         out,
         (

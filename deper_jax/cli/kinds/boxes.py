@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
             fitting = " or ".join(method for method, own in _OPTIONS.items() if name in own)
             raise DeperError(f"--{name} is for --method {fitting}, not {args.method}.")
 
-    from deper_jax.workflows.boxes import prepare_boxes
+    from deper_jax.prepare.boxes import prepare_boxes
 
     prepare_boxes(args.study, args.out, args.method, args.unseen_of, **options)
 

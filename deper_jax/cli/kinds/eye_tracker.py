@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from deper_jax.errors import DeperError, unknown
-from deper_jax.sources.eye_trackers.export import SECONDS, Rectangle, Size
-from deper_jax.sources.eye_trackers.layouts import ROLES
+from deper_jax.prepare.eye_trackers.export import SECONDS, Rectangle, Size
+from deper_jax.prepare.eye_trackers.layouts import ROLES
 
 _PLACEMENTS = ("fit", "stretch", "center", "image")
 
@@ -61,8 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.sources.eye_trackers.placement import Display
-    from deper_jax.workflows.eye_tracker import prepare_eye_tracker
+    from deper_jax.prepare.eye_trackers.placement import Display
+    from deper_jax.prepare.eye_trackers.study import prepare_eye_tracker
 
     named = {"image": args.image_column, "subject": args.subject_column}
     prepare_eye_tracker(

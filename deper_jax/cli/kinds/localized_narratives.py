@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.sources.corpora.localized_narratives import prepare
-    from deper_jax.text.pipelines import import_spacy_without_torch
+    from deper_jax.data.text.pipelines import import_spacy_without_torch
+    from deper_jax.prepare.corpora.localized_narratives import prepare
 
     if args.language.endswith(("_sm", "_md", "_lg")):
         import_spacy_without_torch()

@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.sources.corpora.winograd import prepare
+    from deper_jax.prepare.corpora.winograd import prepare
 
     prepare(args.folder, args.images, args.out)

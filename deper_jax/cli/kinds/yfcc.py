@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.sources.corpora.yfcc import prepare
+    from deper_jax.prepare.corpora.yfcc import prepare
 
     if args.support < 1:
         raise DeperError(f"--support is {args.support}, but a persona needs at least one post.")

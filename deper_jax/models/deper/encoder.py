@@ -3,7 +3,7 @@
 from flax import nnx
 
 from deper_jax.models.deper.config import DeperConfig
-from deper_jax.models.deper.inputs import Inputs
+from deper_jax.models.deper.inputs import InputEmbeddings
 from deper_jax.models.deper.layers import Attention, FeedForward, Residual, Tokens, join
 from deper_jax.models.dropout import Dropout
 
@@ -29,7 +29,7 @@ class DualContextEncoder(nnx.Module):
         self.text = nnx.List([StreamLayer(config, rngs) for _ in layers])
         self.trajectory = nnx.List([StreamLayer(config, rngs) for _ in layers if config.attention])
 
-    def __call__(self, inputs: Inputs, drop: Dropout) -> Tokens:
+    def __call__(self, inputs: InputEmbeddings, drop: Dropout) -> Tokens:
         """Z = [L; T]."""
         V, L, T = inputs
         for depth, text_layer in enumerate(self.text):

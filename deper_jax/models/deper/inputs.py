@@ -23,7 +23,7 @@ class Trials(NamedTuple):
     box_mask: Bool[Any, "batch boxes"]
 
 
-class Inputs(NamedTuple):
+class InputEmbeddings(NamedTuple):
     V: Tokens
     L: Tokens
     T: Tokens | None
@@ -38,7 +38,9 @@ class InputEncoders(nnx.Module):
         self.text = nnx.Linear(word_width, config.width, rngs=rngs)
         self.boxes = nnx.Linear(patch_width, config.width, rngs=rngs) if config.attention else None
 
-    def __call__(self, trials: Trials, vocabulary: Float[Array, "vocabulary word_width"]) -> Inputs:
+    def __call__(
+        self, trials: Trials, vocabulary: Float[Array, "vocabulary word_width"]
+    ) -> InputEmbeddings:
         # Frozen models differ tenfold in scale, and the position encodings would drown small ones.
         patches = jax.nn.standardize(trials.patches.astype(jnp.float32))
         words = by_rows(vocabulary[trials.words]).astype(jnp.float32)
@@ -50,7 +52,7 @@ class InputEncoders(nnx.Module):
         if self.boxes is not None:
             pooled = self.boxes(pool_boxes(patches, trials.boxes))
             T = Tokens(pooled + self._where_and_when(trials), trials.box_mask)
-        return Inputs(Tokens.unmasked(V), Tokens(L, trials.word_mask), T)
+        return InputEmbeddings(Tokens.unmasked(V), Tokens(L, trials.word_mask), T)
 
     def _where_and_when(self, trials: Trials) -> Float[Array, "batch boxes width"]:
         width = self.config.width

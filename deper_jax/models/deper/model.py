@@ -15,7 +15,7 @@ from deper_jax.models.deper.trajectory import Reconstruction, TrajectoryDecoder
 from deper_jax.models.dropout import Dropout
 
 
-class Reading(NamedTuple):
+class Encoding(NamedTuple):
     z_s: Float[Array, "batch subject_tokens width"]
     subject_logits: Float[Array, "batch subjects"]
     reconstruction: Reconstruction | None
@@ -57,7 +57,7 @@ class Deper(nnx.Module):
         trials: Trials,
         vocabulary: Float[Array, "vocabulary word_width"],
         key: Array | None = None,
-    ) -> Reading:
+    ) -> Encoding:
         """`vocabulary` is the backbone's embedding table. A `key` turns dropout on."""
         drop = Dropout(self.config.dropout, key)
         inputs = self.inputs(trials, vocabulary)
@@ -66,4 +66,4 @@ class Deper(nnx.Module):
         reconstruction = None
         if self.decoder is not None:
             reconstruction = self.decoder(Z, join(inputs.V, inputs.L), z_s.mean(1), drop)
-        return Reading(z_s, self.classifier(z_s.mean(1)), reconstruction)
+        return Encoding(z_s, self.classifier(z_s.mean(1)), reconstruction)

@@ -44,7 +44,7 @@ class FiLM(nnx.Module):
         return x * (1 + jnp.tanh(gamma)) + jnp.tanh(beta)
 
 
-class Block(nnx.Module):
+class TrajectoryBlock(nnx.Module):
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.self_attention = Residual(Attention, config, rngs)
         self.latent_attention = Residual(Attention, config, rngs) if config.z_traj else None
@@ -68,7 +68,9 @@ class TrajectoryDecoder(nnx.Module):
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.latent = Readout(1, config, rngs) if config.z_traj else None
         self.queries = nnx.Param(rngs.params.normal((config.max_boxes, config.width)))
-        self.blocks = nnx.List([Block(config, rngs) for _ in range(config.decoder_layers)])
+        self.blocks = nnx.List(
+            [TrajectoryBlock(config, rngs) for _ in range(config.decoder_layers)]
+        )
         self.head = nnx.Linear(config.width, 5, rngs=rngs)
 
     def __call__(

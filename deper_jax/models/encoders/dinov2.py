@@ -40,7 +40,7 @@ class DINOv2(nnx.Module):
         self.patches = vit.patch_embedding(config, rngs)
         self.class_token = nnx.Param(jnp.zeros((1, 1, config.width)))
         self.positions = nnx.Param(jnp.zeros((1, 1 + self.side**2, config.width)))
-        self.blocks = stack(functools.partial(vit.Block, config), config.layers, rngs)
+        self.blocks = stack(functools.partial(vit.TransformerBlock, config), config.layers, rngs)
         self.norm = vit.LayerNorm(config.width, config.norm_eps, rngs)
 
     @classmethod

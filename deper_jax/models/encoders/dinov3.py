@@ -31,7 +31,7 @@ class ConvNeXtConfig:
     norm_eps: float
 
 
-class Block(nnx.Module):
+class ConvNextBlock(nnx.Module):
     def __init__(self, config: ConvNeXtConfig, width: int, rngs: nnx.Rngs) -> None:
         self.depthwise = nnx.Conv(width, width, (7, 7), feature_group_count=width, rngs=rngs)
         self.norm = vit.LayerNorm(width, config.norm_eps, rngs)
@@ -44,7 +44,7 @@ class Block(nnx.Module):
         return x + self.down(self.activation(self.up(self.norm(self.depthwise(x))))) * self.gain
 
 
-class Stage(nnx.Module):
+class ConvNextStage(nnx.Module):
     """The first stage cuts patches and then normalises. The others normalise and then halve."""
 
     def __init__(self, config: ConvNeXtConfig, index: int, rngs: nnx.Rngs) -> None:
@@ -53,7 +53,9 @@ class Stage(nnx.Module):
         window = (4, 4) if self.first else (2, 2)
         self.shrink = nnx.Conv(before, width, window, window, padding="VALID", rngs=rngs)
         self.norm = vit.LayerNorm(width if self.first else before, config.norm_eps, rngs)
-        self.blocks = stack(functools.partial(Block, config, width), config.depths[index], rngs)
+        self.blocks = stack(
+            functools.partial(ConvNextBlock, config, width), config.depths[index], rngs
+        )
 
     def __call__(self, x: Float[Array, "y x before"]) -> Float[Array, "rows columns width"]:
         x = self.norm(self.shrink(x)) if self.first else self.shrink(self.norm(x))
@@ -64,7 +66,9 @@ class DINOv3ConvNeXt(nnx.Module):
     def __init__(self, config: ConvNeXtConfig, rngs: nnx.Rngs) -> None:
         self.width = config.widths[-1]
         self.stride = 2 ** (len(config.widths) + 1)
-        self.stages = nnx.List(Stage(config, index, rngs) for index in range(len(config.widths)))
+        self.stages = nnx.List(
+            ConvNextStage(config, index, rngs) for index in range(len(config.widths))
+        )
         self.norm = vit.LayerNorm(self.width, config.norm_eps, rngs)
 
     @classmethod

@@ -61,7 +61,7 @@ class Bottleneck(nnx.Module):
         return self.widen(nnx.relu(self.middle(nnx.relu(self.narrow(x)))))
 
 
-class Stage(nnx.Module):
+class ResNetStage(nnx.Module):
     def __init__(self, config: ResNetConfig, index: int, rngs: nnx.Rngs) -> None:
         (before, width), stride = config.widths[index : index + 2], 2 if index else 1
         self.shortcut = ConvNorm(before, width, 1, stride, rngs)
@@ -79,7 +79,9 @@ class ResNet(nnx.Module):
         self.width = config.widths[-1]
         self.stride = 2 ** (len(config.depths) + 1)
         self.stem = ConvNorm(3, config.widths[0], 7, 2, rngs)
-        self.stages = nnx.List(Stage(config, index, rngs) for index in range(len(config.depths)))
+        self.stages = nnx.List(
+            ResNetStage(config, index, rngs) for index in range(len(config.depths))
+        )
 
     @classmethod
     def load(cls, pretrained: Pretrained, dtype: DTypeLike) -> "ResNet":

@@ -7,15 +7,15 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from deper_jax.data.text.vocabulary import END, UNKNOWN
 from deper_jax.models import decoding
 from deper_jax.models.dropout import Dropout
-from deper_jax.models.encoders.resnet import Stage
+from deper_jax.models.encoders.resnet import ResNetStage
 from deper_jax.models.gaze.aoa import AoANet
 from deper_jax.models.gaze.config import GazeConfig
 from deper_jax.models.gaze.language import NIC, AdaptiveAttention, NICWithAttention
 from deper_jax.models.gaze.layers import IMPOSSIBLE, LSTM, Hidden
 from deper_jax.models.gaze.regions import Order, RegionEncoder, Scene
-from deper_jax.text.vocabulary import END, UNKNOWN
 
 LANGUAGE_MODELS: dict[str, Any] = {
     "nic": NIC,
@@ -46,11 +46,17 @@ class VisualLSTM(nnx.Module):
         return self.lstm.read(self.regions(looked_at, dropout), gaze.mask)[0]
 
 
-class Captioner(nnx.Module):
+class CaptionNetwork(nnx.Module):
     """`last_stage` is that of a ResNet which is fine-tuned."""
 
     def __init__(
-        self, config: GazeConfig, kind: str, rngs: nnx.Rngs, *, gaze: bool, last_stage: Stage | None
+        self,
+        config: GazeConfig,
+        kind: str,
+        rngs: nnx.Rngs,
+        *,
+        gaze: bool,
+        last_stage: ResNetStage | None,
     ) -> None:
         self.last_stage = last_stage
         self.language = LANGUAGE_MODELS[kind](config, rngs)

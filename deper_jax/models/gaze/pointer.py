@@ -22,7 +22,7 @@ class _Elements(NamedTuple):
     keys: Float[Array, "elements width"]
 
 
-class _State(NamedTuple):
+class _PointerState(NamedTuple):
     decoder: Hidden
     free: Bool[Array, " elements"]
 
@@ -49,7 +49,7 @@ class PointerNetwork(nnx.Module):
         """-log P(target, END)."""
         elements, state = self._start(scene, offered, dropout)
 
-        def step(state: _State, element: Array) -> tuple[_State, Array]:
+        def step(state: _PointerState, element: Array) -> tuple[_PointerState, Array]:
             return self._point(elements, state, element), self._logits(elements, state)
 
         wanted = jnp.append(jnp.where(target.mask, target.regions + 1, END), END)
@@ -60,7 +60,7 @@ class PointerNetwork(nnx.Module):
     def predict(self, scene: Scene, offered: Order) -> Order:
         elements, state = self._start(scene, offered, Dropout())
 
-        def step(state: _State, element: Array, _: Array) -> tuple[Array, _State]:
+        def step(state: _PointerState, element: Array, _: Array) -> tuple[Array, _PointerState]:
             state = self._point(elements, state, element)
             return self._logits(elements, state), state
 
@@ -75,7 +75,9 @@ class PointerNetwork(nnx.Module):
         )
         return Order(out.tokens - 1, out.length)
 
-    def _start(self, scene: Scene, offered: Order, dropout: Dropout) -> tuple[_Elements, _State]:
+    def _start(
+        self, scene: Scene, offered: Order, dropout: Dropout
+    ) -> tuple[_Elements, _PointerState]:
         assert scene.regions is not None
         x = jnp.vstack([self.end[...], self.regions(scene.regions, dropout)[offered.regions]])
         mask = jnp.append(True, offered.mask)
@@ -84,12 +86,14 @@ class PointerNetwork(nnx.Module):
         keys = self.attention.key(dropout(jnp.hstack([forward, backward])))
         image = dropout(standardise(self.image(dropout(standardise(scene.image)))))
         first = self.decoder(jax.tree.map(jnp.add, ahead, back), image)
-        return _Elements(x, keys), _State(first, mask)
+        return _Elements(x, keys), _PointerState(first, mask)
 
-    def _point(self, elements: _Elements, state: _State, element: Int[Array, ""]) -> _State:
+    def _point(
+        self, elements: _Elements, state: _PointerState, element: Int[Array, ""]
+    ) -> _PointerState:
         free = state.free.at[element].set(element == END)
-        return _State(self.decoder(state.decoder, elements.x[element]), free)
+        return _PointerState(self.decoder(state.decoder, elements.x[element]), free)
 
-    def _logits(self, elements: _Elements, state: _State) -> Float[Array, " elements"]:
+    def _logits(self, elements: _Elements, state: _PointerState) -> Float[Array, " elements"]:
         free = state.free if self.selects else state.free.at[END].set(~state.free[1:].any())
         return jnp.where(free, self.attention.scores(elements.keys, state.decoder.h), IMPOSSIBLE)

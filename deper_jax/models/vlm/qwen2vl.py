@@ -63,7 +63,7 @@ class TowerConfig:
     activation: str
 
 
-class Block(nnx.Module):
+class VisionBlock(nnx.Module):
     def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
         self.heads = config.heads
         self.attention_norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
@@ -86,13 +86,13 @@ class Block(nnx.Module):
         return x + self.down(self.activation(self.up(self.mlp_norm(x))))
 
 
-class Tower(nnx.Module):
+class Qwen2VLTower(nnx.Module):
     def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
         self.config = config
         patch = (3, config.frames, config.patch_size, config.patch_size)
         merged = config.width * config.merge**2
         self.patches = nnx.Param(0.02 * rngs.params.normal((config.width, *patch)))
-        self.blocks = stack(functools.partial(Block, config), config.layers, rngs)
+        self.blocks = stack(functools.partial(VisionBlock, config), config.layers, rngs)
         self.norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
         self.merge_up = nnx.Linear(merged, merged, rngs=rngs)
         self.merge_down = nnx.Linear(merged, config.out_width, rngs=rngs)
@@ -169,7 +169,7 @@ class Patching:
 
 @dataclasses.dataclass(frozen=True)
 class Qwen2VLVision:
-    tower: Tower
+    tower: Qwen2VLTower
     patching: Patching
     image_id: int
     cap_is_unasked: bool = False
@@ -225,7 +225,7 @@ def load(
     tower, decoder = load_with_tower(
         DecoderConfig.of(config, qkv_bias=True),
         find_scope(pretrained, "model.language_model", "model"),
-        functools.partial(Tower, tower_config),
+        functools.partial(Qwen2VLTower, tower_config),
         {ours: f"{visual}.{theirs}" for ours, theirs in _NAMES.items()},
         pretrained,
         dtype,

@@ -39,13 +39,13 @@ _NAMES = {
 _AROUND, _WHOLE, _IMAGE = "<fake_token_around_image>", "<global-img>", "<image>"
 
 
-class Tower(nnx.Module):
+class SiglipTower(nnx.Module):
     def __init__(self, config: vit.ViTConfig, shuffle: int, out_width: int, rngs: nnx.Rngs) -> None:
         self.shuffle = shuffle
         self.side = config.image_size // config.patch_size
         self.patches = vit.patch_embedding(config, rngs)
         self.positions = nnx.Param(jnp.zeros((self.side**2, config.width)))
-        self.blocks = stack(functools.partial(vit.Block, config), config.layers, rngs)
+        self.blocks = stack(functools.partial(vit.TransformerBlock, config), config.layers, rngs)
         self.norm = vit.LayerNorm(config.width, config.norm_eps, rngs)
         self.connector = nnx.Linear(config.width * shuffle**2, out_width, use_bias=False, rngs=rngs)
 
@@ -103,7 +103,7 @@ class Tiling:
 
 @dataclasses.dataclass(frozen=True)
 class SmolVLMVision:
-    tower: Tower
+    tower: SiglipTower
     tiling: Tiling
 
     @property
@@ -161,7 +161,7 @@ def load(
         norm_eps=vision.layer_norm_eps,
     )
     decoder_config = DecoderConfig.of(config, qkv_bias=False)
-    build = functools.partial(Tower, tower_config, config.scale_factor, decoder_config.width)
+    build = functools.partial(SiglipTower, tower_config, config.scale_factor, decoder_config.width)
     tower, decoder = load_with_tower(
         decoder_config, "model.text_model", build, _NAMES, pretrained, dtype, mesh
     )

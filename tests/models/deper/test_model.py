@@ -13,7 +13,7 @@ from deper_jax.models.deper.layers import Tokens
 from deper_jax.models.deper.model import Deper
 from deper_jax.models.deper.trajectory import FiLM, Reconstruction, trajectory_loss
 from deper_jax.models.dropout import Dropout
-from deper_jax.runs.weights import weights_of
+from deper_jax.storage.weights import weights_of
 
 SIZES = {"width": 8, "heads": 2, "ffn_width": 12, "decoder_layers": 1, "max_boxes": 4}
 RANDOM = np.random.default_rng(0)

@@ -6,7 +6,7 @@ from flax import nnx
 
 from deper_jax.models.gaze.config import GazeConfig
 from deper_jax.models.gaze.regions import Order, RegionInputs, Scene
-from deper_jax.runs.weights import weights_of, with_weights
+from deper_jax.storage.weights import weights_of, with_weights
 
 SIZES = GazeConfig(
     **{"words": 9, "labels": 5, "image_features": 6, "region_features": 7, "max_sequence": 4},

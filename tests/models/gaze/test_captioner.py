@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
+from deper_jax.data.text.vocabulary import UNKNOWN
 from deper_jax.models.dropout import Dropout
-from deper_jax.models.gaze.captioner import LANGUAGE_MODELS, Captioner, without_unknown
-from deper_jax.text.vocabulary import UNKNOWN
+from deper_jax.models.gaze.captioner import LANGUAGE_MODELS, CaptionNetwork, without_unknown
 from tests.models.gaze.reference import Reference
 from tests.models.gaze.scenes import SIZES, order, random_model, scene
 
@@ -14,7 +14,7 @@ WORDS = np.array([4, 2, 7, 0])
 
 
 def captioner(kind):
-    return random_model(functools.partial(Captioner, SIZES, kind, gaze=True, last_stage=None))
+    return random_model(functools.partial(CaptionNetwork, SIZES, kind, gaze=True, last_stage=None))
 
 
 @jax.jit

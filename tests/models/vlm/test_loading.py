@@ -163,7 +163,7 @@ import sys
 sys.modules.update(dict.fromkeys(["torch", "tensorflow", "spacy", "nltk", "ml_collections"]))
 from PIL import Image
 from deper_jax.models.encoders.encoder import ImageEncoder
-import deper_jax.models.vlm.speaker
+import deper_jax.models.vlm.generation
 from deper_jax.models.vlm.backbone import Backbone
 backbone, image = Backbone.load(sys.argv[1]), Image.new("RGB", (56, 84))
 print(len(backbone.prompt([("user", [backbone.vision(image), "a"])]).features))

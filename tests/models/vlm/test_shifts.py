@@ -6,8 +6,8 @@ import pytest
 
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import IMAGE
+from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
-from deper_jax.models.vlm.speaker import Request, Speaker
 from tests.models.vlm.prompts import personas, soft_prompt
 
 torch = pytest.importorskip("torch")
@@ -69,7 +69,7 @@ def test_each_request_is_decoded_under_its_own_shifts_or_none(backbone, monkeypa
     monkeypatch.setattr(backbone.chat, "stop_ids", ())
     prompt, soft = soft_prompt(backbone), personas(backbone, 1)
     shifts = [*random_shifts(backbone, 2).astype(np.float32), None]
-    replies = Speaker(backbone).say([Request(prompt, soft, each) for each in shifts], 8)
+    replies = TextGenerator(backbone).generate([Request(prompt, soft, each) for each in shifts], 8)
     assert len({tuple(reply.tokens) for reply in replies}) == 3
     for each, reply in zip(shifts, replies, strict=True):
         own = torch.tensor(0 * shifts[0] if each is None else each)

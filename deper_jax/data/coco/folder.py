@@ -1,0 +1,137 @@
+"""A folder in COCO's layout, as photos."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Container, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from deper_jax.data.coco.annotations import Annotations, ImageEntry
+from deper_jax.data.coco.entities import Entities
+from deper_jax.data.coco.photos import Photo, feature_id, image_id
+from deper_jax.data.files import digest
+from deper_jax.data.images import IMAGE_SUFFIXES, visible_files
+from deper_jax.data.study.exclusions import Exclusion
+from deper_jax.data.study.image_checks import damaged_images
+from deper_jax.errors import DeperError
+
+_HELD_OUT = 0.05
+_MOST_HELD_OUT = 5000
+_KARPATHY = ("dataset_coco", "dataset_flickr", "dataset.json")
+
+
+@dataclasses.dataclass(frozen=True)
+class CocoFolder:
+    """`labels` are the classes of the labelled boxes. `has_split` is false where ours was drawn."""
+
+    path: Path
+    photos: Sequence[Photo]
+    labels: Sequence[str]
+    has_split: bool
+    excluded: Sequence[Exclusion]
+
+    @classmethod
+    def load(
+        cls,
+        path: Path,
+        entities: Entities | None = None,
+        *,
+        needs_pixels: bool = True,
+        featured: Container[str] | None = None,
+    ) -> Self:
+        """`featured` are the ids in the feature file, where there is one."""
+        notes = read_annotations(path, entities)
+        has_split = any(entry.split for entry in notes.entries.values())
+        pictures = (file for file in visible_files(path) if file.suffix.lower() in IMAGE_SUFFIXES)
+        files = match_files(notes.entries, pictures)
+
+        def check(key: str) -> Path | str | None:
+            """The picture's file, or what rules the image out."""
+            entry = notes.entries[key]
+            if not entry.captions:
+                return "image has no caption"
+            if has_split and not entry.split:
+                return "image is in no split"
+            if featured is not None and not feature_id(key, entry.name, featured):
+                return "image is not in the feature file"
+            return None if isinstance(files[key], str) and not needs_pixels else files[key]
+
+        found = {key: check(key) for key in notes.entries}
+        if needs_pixels:
+            damaged = damaged_images({key: f for key, f in found.items() if isinstance(f, Path)})
+            found |= {key: f"image cannot be used: {fault}" for key, fault in damaged.items()}
+        drawn = _drawn_split([key for key, file in found.items() if not isinstance(file, str)])
+        photos = []
+        for key, entry in sorted(notes.entries.items()):
+            if isinstance(file := found[key], str):
+                notes.excluded.append(Exclusion(*entry.place, f"{file}: {entry.name}"))
+                continue
+            photos.append(
+                Photo(
+                    id=key,
+                    name=entry.name,
+                    path=file,
+                    size=entry.size,
+                    split=entry.split or drawn[key],
+                    captions=tuple(entry.captions.values()),
+                    labelled=entry.regions(),
+                )
+            )
+        if not photos:
+            cause = f" The last fault: {notes.excluded[-1].reason}." if notes.excluded else ""
+            raise DeperError(f"{path} has no usable image with a caption.{cause}")
+        return cls(path, photos, list(notes.labels), has_split, notes.excluded)
+
+
+def read_annotations(folder: Path, entities: Entities | None = None) -> Annotations:
+    if not folder.is_dir():
+        raise DeperError(f"{folder} is not a folder. Give the one that holds COCO-format data.")
+    files = [f for f in sorted([*folder.glob("*"), *folder.glob("annotations/*")]) if f.is_file()]
+
+    def named(start: str) -> list[Path]:
+        return [
+            f for f in files if f.name.lower().startswith(start) and f.suffix.lower() == ".json"
+        ]
+
+    splits = [file for name in _KARPATHY for file in named(name)]
+    if not (named("captions") or splits or entities):
+        raise DeperError(
+            f"{folder} is not COCO-format data: neither it nor its annotations/ folder holds "
+            "captions*.json or Karpathy's dataset_coco.json."
+        )
+    notes = Annotations()
+    for file in named("captions"):
+        notes.add_captions(file)
+    for file in named("instances"):
+        notes.add_instances(file)
+    for file in splits[:1]:
+        notes.add_split(file)
+    if entities:
+        entities.complete(notes)
+    return notes
+
+
+def match_files(entries: Mapping[str, ImageEntry], files: Iterable[Path]) -> dict[str, Path | str]:
+    """Each entry's picture, or why it has none. No other file is opened, whatever a name says."""
+    by_id = collections.defaultdict(list)
+    for file in files:
+        by_id[image_id(file.name)].append(file)
+    namesakes = collections.Counter(image_id(entry.name) for entry in entries.values())
+
+    def find(name: str) -> Path | str:
+        found, ending = by_id[image_id(name)], "/" + name.replace("\\", "/").removeprefix("./")
+        exact = [file for file in found if file.absolute().as_posix().endswith(ending)]
+        found = exact if exact or namesakes[image_id(name)] > 1 else found
+        if len(found) > 1 and len({file.stat().st_size for file in found}) > 1:  # Not mere copies.
+            return "several files have the image's name"
+        return found[0] if found else "image is missing"
+
+    return {key: find(entry.name) for key, entry in entries.items()}
+
+
+def _drawn_split(ids: Sequence[str]) -> dict[str, str]:
+    """The same for every seed, so that runs compare."""
+    held_out = min(math.ceil(_HELD_OUT * len(ids)), _MOST_HELD_OUT, len(ids) // 3)
+    splits = ["test"] * held_out + ["val"] * held_out + ["train"] * (len(ids) - 2 * held_out)
+    return dict(zip(sorted(ids, key=digest), splits, strict=True))

@@ -1,0 +1,89 @@
+"""Captioned photos, and the regions in them."""
+
+import dataclasses
+import re
+from collections.abc import Container, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+
+from deper_jax.data.images import open_image
+
+_COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)", re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Regions:
+    """The most prominent first. Boxes are x0, y0, x1, y1 in fractions. A label may be empty."""
+
+    boxes: Float[np.ndarray, "regions 4"]
+    labels: tuple[str, ...]
+
+    @classmethod
+    def of_pixels(cls, boxes: object, size: Sequence[float], labels: Sequence[str]) -> Self:
+        fractions = np.reshape(np.asarray(boxes, float), (-1, 4)) / np.tile(size, 2)
+        return cls(fractions.clip(0, 1).astype(np.float32), tuple(labels))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def areas(self) -> Float[np.ndarray, " regions"]:
+        return (self.boxes[:, 2:] - self.boxes[:, :2]).prod(axis=1)
+
+    @property
+    def names(self) -> list[str]:
+        """To show. A label may hold several names, parted by commas."""
+        return [label.partition(",")[0] or "region" for label in self.labels]
+
+    def as_json(self) -> list[dict[str, Any]]:
+        boxes = self.boxes.astype(float).round(4).tolist()
+        return [{"label": name, "box": box} for name, box in zip(self.names, boxes, strict=True)]
+
+    def take(self, indices: Sequence[int]) -> Self:
+        return type(self)(self.boxes[list(indices)], tuple(self.labels[i] for i in indices))
+
+    def ranked(self, crowds: Sequence[bool]) -> Self:
+        """The largest of each label, and then the rest, so that many of a kind hide no other.
+
+        A box around a whole crowd counts as the smallest.
+        """
+        by_area = np.lexsort((-self.areas, np.array(crowds))).tolist()
+        largest = {self.labels[index]: index for index in reversed(by_area)}
+        return self.take(sorted(by_area, key=lambda index: largest[self.labels[index]] != index))
+
+
+NO_REGIONS = Regions(np.zeros((0, 4), np.float32), ())
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Photo:
+    """`size` is the width and height to which pixel coordinates refer."""
+
+    id: str
+    name: str
+    path: Path | None
+    size: tuple[float, float] | None
+    split: str
+    captions: tuple[str, ...]
+    labelled: Regions
+
+    @property
+    def pixels(self) -> tuple[float, float] | None:
+        """`size`, or else that of the picture."""
+        return self.size or (open_image(self.path).size if self.path else None)
+
+
+def image_id(name: object) -> str:
+    """`COCO_val2014_000000391895.jpg`, `000000391895` and 391895 are one image."""
+    name = int(name) if isinstance(name, float) and name.is_integer() else name
+    stem = re.sub(r"\.[a-zA-Z]\w{1,3}$", "", PurePosixPath(str(name).replace("\\", "/")).name)
+    match = _COCO_NAME.fullmatch(stem)
+    return match[1] if match else stem.casefold()
+
+
+def feature_id(key: str, name: str, featured: Container[str]) -> str:
+    """A feature file knows an image by its id or by its file's name. Empty if by neither."""
+    return next((each for each in (key, image_id(name)) if each in featured), "")

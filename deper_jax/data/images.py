@@ -1,0 +1,173 @@
+"""Finding pictures, and opening them as people see them."""
+
+import contextlib
+import logging
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from deper_jax.errors import DeperError
+
+log = logging.getLogger(__name__)
+
+MAX_PIXELS = 80_000_000
+
+_FORMATS = [
+    kind
+    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
+    if kind in Image.registered_extensions().values()
+]
+IMAGE_SUFFIXES = frozenset(
+    suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS
+)
+_OTHER_PICTURES = frozenset(
+    {".arw", ".avif", ".cr2", ".cr3", ".dng", ".eps", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
+    | {".orf", ".psd", ".raf", ".rw2", ".svg", ".tga"}
+).difference(IMAGE_SUFFIXES)
+
+# ImageOps.exif_transpose also rewrites the metadata, and fails on tags that it cannot write.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_warnings_lock = threading.Lock()
+
+Picture = str | os.PathLike[str] | Image.Image
+
+
+class ImageError(DeperError):
+    """A picture that cannot be used. `problem` says why without naming the file."""
+
+    def __init__(self, name: object, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.problem}."
+
+
+def open_image(source: str | os.PathLike[str] | Image.Image) -> Image.Image:
+    """The upright RGB image, with any transparency composited on white."""
+    with _opened(source) as image:
+        return _upright_rgb(image)
+
+
+def verify_image(path: Path) -> None:
+    """Raises what `open_image` would, but decodes a JPEG at an eighth of its size."""
+    with _opened(path) as image:
+        image.draft(None, (1, 1))
+        _upright_rgb(image)
+
+
+def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The files as given, with each folder replaced by the images under it, sorted."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        if path.is_dir():
+            found += _images_under(path)
+        elif path.exists():
+            found.append(path)
+        else:
+            raise DeperError(f"{path}: no such file or folder.")
+    return found
+
+
+def _images_under(folder: Path) -> list[Path]:
+    files = list(visible_files(folder))
+    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
+    advice = ""
+    if formats := sorted({file.suffix.lower() for file in files} & _OTHER_PICTURES):
+        advice = f" Convert the {', '.join(formats)} pictures to JPEG or PNG."
+    if not images:
+        raise DeperError(f"{folder} holds no images that can be opened.{advice}")
+    if others := len(files) - len(images):
+        log.warning("%s: passed over %d other file%s.%s", folder, others, "s"[: others - 1], advice)
+    return images
+
+
+def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Every file under the folder that is not hidden, sorted. Links are followed."""
+    if (real := folder.resolve()) in above:  # A link back to a parent.
+        return
+    for path in sorted(folder.iterdir()):
+        if not path.name.startswith("."):
+            yield from visible_files(path, above | {real}) if path.is_dir() else [path]
+
+
+@contextlib.contextmanager
+def _opened(source: str | os.PathLike[str] | Image.Image) -> Iterator[Image.Image]:
+    """The image before decoding. Any failure while it is open becomes an ImageError."""
+    name = (
+        (getattr(source, "filename", "") or "Image") if isinstance(source, Image.Image) else source
+    )
+    too_large = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+    try:
+        with contextlib.ExitStack() as stack:
+            if isinstance(source, Image.Image):
+                image = source
+            else:
+                file = stack.enter_context(Path(source).open("rb"))
+                with _warnings_lock, warnings.catch_warnings():  # Our own limit is the lower.
+                    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+                    image = Image.open(file, formats=_FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise ImageError(name, f"{image.width}×{image.height} is {too_large}")
+            if 0 in image.size:
+                raise ImageError(name, "the image has no pixels")
+            yield image
+    except ImageError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise ImageError(name, f"the image is {too_large}") from error
+    except UnidentifiedImageError as error:
+        raise ImageError(name, "not an image that can be opened; save it as JPEG or PNG") from error
+    except Exception as error:  # Decoders raise many kinds of error for a damaged file.
+        problem = getattr(error, "strerror", None) or f"the image is damaged ({error}); replace it"
+        raise ImageError(name, problem) from error
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image.load()  # Turns a TIFF upright, and drops its orientation tag.
+    turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bit(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = image.convert("LA") if image.mode == "La" else image
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    image = image.convert("RGB")
+    image.info = {}  # So that the result is not turned a second time.
+    return image if turn is None else image.transpose(turn)
+
+
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """Scales deep grey, which Pillow's own conversion would clip to white."""
+    values = np.nan_to_num(np.asarray(image, np.float32))
+    if image.mode.startswith("I;16") or values.max() > 255:
+        white = 65535
+    else:  # 32-bit modes do not state their range.
+        white = 1 if image.mode == "F" and values.max() <= 1 else 255
+    if "transparency" in image.info:
+        values[values == image.info["transparency"]] = white
+    return Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
+
+
+def as_pictures(images: Iterable[Picture] | Picture) -> Iterable[Picture]:
+    kinds = str | os.PathLike | Image.Image
+    for image in [images] if isinstance(images, kinds) else images:
+        if not isinstance(image, kinds):
+            raise DeperError(
+                f"An image must be a path or a PIL image, not {type(image).__name__}. "
+                "PIL.Image.fromarray makes one of an array."
+            )
+        yield image

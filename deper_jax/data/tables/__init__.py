@@ -1,0 +1,1 @@
+"""Tables as people save them: delimited text, or an Excel workbook."""

@@ -1,0 +1,108 @@
+"""Finds a spaCy pipeline, and fetches it into the user's cache on first use."""
+
+import asyncio
+import logging
+import re
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from deper_jax.data import files
+from deper_jax.errors import DeperError
+
+ENGLISH = "en_core_web_sm"
+
+_CHANNEL = "conda-forge"
+_SERIES = "3.8"  # A pipeline works with one minor version of spaCy.
+_FETCH_SECONDS = 120
+_OFFICIAL_NAME = re.compile(r"[a-z]{2,3}_[a-z]+_[a-z]+_[a-z]+")
+
+log = logging.getLogger(__name__)
+
+
+class LanguageDataError(DeperError):
+    """The pipeline cannot be found, fetched or used."""
+
+
+def import_spacy_without_torch() -> None:
+    """spaCy imports PyTorch wherever it is installed, though only transformer pipelines use it.
+
+    Those pipelines will not load in this process afterwards, so only commands should call this.
+    """
+    if "torch" in sys.modules:
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        import spacy  # noqa: F401
+    finally:
+        del sys.modules["torch"]
+
+
+def load_pipeline(name: str) -> Any:
+    """The tagger and lemmatizer of an installed pipeline, a folder, or an official name."""
+    import spacy
+
+    at_hand = Path(name).is_dir() or spacy.util.is_package(name)
+    source = name if at_hand else cached_pipeline(name)
+    try:
+        pipeline = spacy.load(source, exclude=["parser", "ner", "senter"])
+    except (OSError, ValueError, ImportError) as error:
+        raise LanguageDataError(f"spaCy cannot load {source}: {error}") from error
+    if not {"tagger", "morphologizer"} & set(pipeline.pipe_names):
+        raise LanguageDataError(f"The spaCy pipeline {name} has no tagger, so it finds no nouns.")
+    return pipeline
+
+
+def cached_pipeline(name: str) -> Path:
+    """The folder of an official pipeline, fetched if this is its first use."""
+    if not _OFFICIAL_NAME.fullmatch(name):
+        raise LanguageDataError(
+            f"{name!r} is neither a folder nor the name of a spaCy pipeline, such as {ENGLISH}."
+        )
+    folder = files.cache_dir("spacy", _SERIES, name)
+    if not folder.is_dir():
+        try:
+            _fetch(name, folder)
+        except Exception as error:  # Rattler's errors have no common base.
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            raise LanguageDataError(
+                f"The spaCy pipeline {name} could not be fetched from {_CHANNEL} ({cause}). "
+                f"Install it with `python -m spacy download {name}`, or give its folder."
+            ) from error
+    return folder
+
+
+def _fetch(name: str, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.is_dir():
+            return
+        log.info("Fetching the spaCy pipeline %s into %s", name, folder)
+        # A thread of its own, since a notebook's thread already runs an event loop.
+        with (
+            tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
+            ThreadPoolExecutor() as pool,
+        ):
+            download = asyncio.wait_for(_download(name, Path(scratch)), _FETCH_SECONDS)
+            pool.submit(asyncio.run, download).result().rename(folder)
+
+
+async def _download(name: str, scratch: Path) -> Path:
+    from rattler import Client, Gateway
+    from rattler.package_streaming import download_and_extract
+
+    wanted = f"spacy-model-{name} {_SERIES}.*"
+    found = await Gateway(scratch / "index").query(
+        [_CHANNEL], ["noarch"], [wanted], recursive=False
+    )
+    records = [record for channel in found for record in channel]
+    if not records:
+        raise LookupError(f"it has no {wanted}")
+    newest = max(records, key=lambda record: (record.version, record.build_number))
+    await download_and_extract(Client(), newest.url, scratch / "package", newest.sha256)
+    (config,) = scratch.glob(f"package/site-packages/{name}/*/config.cfg")
+    return config.parent

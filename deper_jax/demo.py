@@ -1,0 +1,46 @@
+"""The whole of DEPER, on a study that is drawn on the spot."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from deper_jax.config import load_config
+from deper_jax.data import bucket
+from deper_jax.data.study.simulated import VIEWERS, Viewer, draw_study
+from deper_jax.data.study.study import Study
+from deper_jax.deper.personalizer import Personalizer
+from deper_jax.errors import DeperError
+from deper_jax.storage.run import local_folder
+from deper_jax.train import train
+
+
+class Voice(NamedTuple):
+    viewer: Viewer
+    real: str
+    generated: str
+
+
+def demo(workdir: str | os.PathLike[str], overrides: dict[str, str]) -> tuple[Path, list[Voice]]:
+    """A scene that no one was trained or enrolled on, and each simulated viewer's words for it."""
+    if bucket.is_remote(workdir):
+        raise DeperError(f"{workdir} is not a local folder, which the demo needs.")
+    folder = local_folder(workdir)
+    mark = folder / "study" / "simulated.txt"
+    if mark.parent.exists() and not mark.exists():
+        raise DeperError(f"{mark.parent} exists, and is not the demo's. Take another --workdir.")
+    config = load_config("demo", {**overrides, "data.path": mark.parent})
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    mark.write_text("`deper demo` drew these scenes, and simulated the viewers.\n")
+    draw_study(mark.parent)
+    train(config, folder / "run")
+
+    model, study = Personalizer.load(folder / "run"), Study.load(mark.parent)
+    scene = next(trial.image for trial in study.trials if trial.split == "test")
+    voices = []
+    for viewer in VIEWERS:
+        trials = study.trials_of(viewer.name)
+        persona = model.enroll(trials)
+        persona.save(folder / "personas" / f"{viewer.name}.safetensors")
+        real = next(trial.description for trial in trials if trial.image == scene)
+        voices.append(Voice(viewer, real, model.describe([scene], persona)[0]))
+    return scene, voices

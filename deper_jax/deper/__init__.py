@@ -1,0 +1,1 @@
+"""The first paper, DEPER: its experiment, stages, baselines and Personalizer."""

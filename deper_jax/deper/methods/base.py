@@ -1,0 +1,67 @@
+"""What a method must be able to do."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from flax import nnx
+
+from deper_jax.data.images import Picture
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.deper.refinement import Embedding
+from deper_jax.errors import DeperError
+from deper_jax.models.vlm.generation import Request, TextGenerator
+from deper_jax.storage.persona import Persona
+from deper_jax.storage.weights import Weights, with_weights
+
+
+class Method(abc.ABC):
+    """A method with the given `weights`, or else with those that training starts from.
+
+    Attributes:
+        stages: The tasks that train `model`, in order.
+        limits: The config fields at which it cuts a trial.
+        personal: Whether personas differ at all.
+        subjects: The seen subjects, in the order of their labels.
+    """
+
+    stages: tuple[Any, ...] = ()
+    limits: tuple[str, ...] = ("data.max_tokens",)
+    personal = True
+
+    def __init__(
+        self, inputs: TrialInputs, subjects: Sequence[str], weights: Weights | None = None
+    ) -> None:
+        self.inputs, self.config, self.subjects = inputs, inputs.config, subjects
+        self.backbone = inputs.frozen.backbone
+        self.model: Any
+        if weights is None:
+            self.model = self.build(None)
+        else:
+            self.model = with_weights(nnx.eval_shape(lambda: self.build(weights)), weights)
+
+    @abc.abstractmethod
+    def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
+        """What asks the backbone to describe the picture in each persona's manner."""
+
+    def build(self, weights: Weights | None) -> nnx.Module:
+        """A new model, which has room for `weights` where they are given."""
+        return nnx.Module()
+
+    def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
+        """One person's embedding. `seen` says that the model was trained on these very trials."""
+        return np.zeros((0, self.backbone.decoder.config.width), np.float32)
+
+    def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
+        raise DeperError(f"Refining is for method=deper or lora, not {self.config.method}.")
+
+    def examples(self, trials: Sequence[Trial]) -> tuple[Trial, ...]:
+        """Those of a person's trials that go into the prompt."""
+        return ()
+
+    @property
+    def generator(self) -> TextGenerator:
+        settings = self.config.evaluation
+        return TextGenerator(self.backbone, settings.batch, settings.end_loops)

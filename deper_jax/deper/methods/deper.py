@@ -1,0 +1,99 @@
+"""DEPER, alone or with LoRA."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array
+
+from deper_jax.data.images import Picture
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.methods.base import Method
+from deper_jax.deper.refinement import Embedding, tune
+from deper_jax.deper.stages.adapter import AdapterStage
+from deper_jax.deper.stages.encoder import EncoderStage
+from deper_jax.models.deper.config import DeperConfig
+from deper_jax.models.deper.inputs import Trials
+from deper_jax.models.deper.model import Deper, Encoding
+from deper_jax.models.deper.steering import Steering
+from deper_jax.models.vlm.generation import Request, TextGenerator
+from deper_jax.models.vlm.lora import LoRA
+from deper_jax.storage.persona import Persona
+from deper_jax.storage.weights import Weights
+
+_READ_TOGETHER = 8
+
+
+class Model(nnx.Module):
+    def __init__(self, deper: Deper, lora: LoRA | None, steering: Steering | None) -> None:
+        self.deper, self.lora, self.steering = deper, lora, steering
+
+    def adapt(self, z_s: Any, key: Array | None = None) -> tuple[Array, Array | None]:
+        """The soft tokens for an embedding, and any shifts of the backbone's layers."""
+        return self.deper.adapter(z_s), None if self.steering is None else self.steering(z_s, key)
+
+
+class DeperMethod(Method):
+    stages = (EncoderStage, AdapterStage)
+    limits = ("data.max_tokens", "model.max_words", "model.max_boxes")
+
+    def build(self, weights: Weights | None) -> Model:
+        config, rngs = self.config, nnx.Rngs(self.config.seed)
+        if weights is None:
+            patch_width = self.inputs.frozen.encoder.model.width
+            word = self.backbone.word_embedding(config.prompt.word)
+        else:
+            patch_width = len(weights["deper.inputs.image.kernel"])
+            word = weights["deper.adapter.word"]
+        sizes = {f.name: getattr(config.model, f.name) for f in dataclasses.fields(DeperConfig)}
+        deper = Deper(
+            DeperConfig(**sizes),
+            patch_width=patch_width,
+            word=word,
+            subjects=len(self.subjects),
+            rngs=rngs,
+        )
+        decoder, lora, steering = self.backbone.decoder, None, None
+        if config.method == "lora":
+            settings = {name: getattr(config.lora, name) for name in ("rank", "alpha", "dropout")}
+            lora = LoRA(decoder, **settings, rngs=rngs)
+        if config.steering.enabled:
+            steering = Steering(config.model.width, decoder.config, config.steering.dropout, rngs)
+        return Model(deper, lora, steering)
+
+    def read(self, trials: Sequence[Trial]) -> Encoding:
+        """What DEPER makes of each trial alone, as NumPy arrays."""
+        vocabulary = self.backbone.decoder.embedding.embedding[...]
+        padded = [*trials, *[trials[0]] * (-len(trials) % _READ_TOGETHER)]
+        parts = []
+        for start in range(0, len(padded), _READ_TOGETHER):
+            batch = self.inputs.for_encoder(padded[start : start + _READ_TOGETHER])
+            parts.append(jax.device_get(_read(self.model.deper, batch, vocabulary)))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays)[: len(trials)], *parts)
+
+    def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
+        return np.mean(self.read(trials).z_s, axis=0)
+
+    def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
+        decoder = self.generator.backbone.decoder
+        return tune(embedding, trials, self.inputs, decoder, self.model)
+
+    def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
+        prompt = self.inputs.soft_prompt(picture)
+        adapted = jax.device_get([self.model.adapt(persona.embedding) for persona in personas])
+        return [Request(prompt, *each) for each in adapted]
+
+    @property
+    def generator(self) -> TextGenerator:
+        if self.model.lora is None:
+            return super().generator
+        updated = dataclasses.replace(self.backbone, decoder=self.model.lora(self.backbone.decoder))
+        return dataclasses.replace(super().generator, backbone=updated)
+
+
+@jax.jit
+def _read(deper: Deper, trials: Trials, vocabulary: Array) -> Encoding:
+    return deper(trials, vocabulary)

@@ -1,0 +1,132 @@
+"""The programs of DEPER and its baselines, for a study whose trials reach the config's limits."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+from ml_collections import ConfigDict
+
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.deper.methods import METHODS, DeperMethod
+from deper_jax.deper.stand_ins import AbstractFrozen
+from deper_jax.models.buckets import bucket
+from deper_jax.models.vlm import fast_path
+from deper_jax.models.vlm.backbone import Prompt
+from deper_jax.models.vlm.generation import TextGenerator
+from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
+from deper_jax.storage.persona import Persona
+from deper_jax.training.mesh import Mesh
+from deper_jax.training.programs import (
+    Program,
+    calling,
+    on_first_chip,
+    repeated,
+    size_on_a_chip,
+    training,
+)
+from deper_jax.training.sampler import padded
+
+_SUBJECTS = 32
+
+
+def programs(config: ConfigDict, mesh: Mesh) -> Iterator[Program]:
+    host, kind = mesh.host(), METHODS[config.method]
+    frozen = AbstractFrozen(config, host)
+    decoder = host.place(frozen.backbone.decoder)
+    inputs, subjects = TrialInputs(config, frozen), [str(number) for number in range(_SUBJECTS)]
+    model = nnx.eval_shape(lambda: kind(inputs, subjects).model)
+    held = size_on_a_chip((decoder, frozen.tower))
+    held += size_on_a_chip(frozen.encoder.model) if kind is DeperMethod else 0
+
+    for stage in kind.stages:
+        yield _training(stage, inputs, subjects, model, mesh, held)
+
+    held += size_on_a_chip(model)
+    seeing = on_first_chip((frozen.tower, *frozen.tower_arguments), mesh)
+    tower, beside = type(frozen.tower).__call__, held - size_on_a_chip(frozen.tower)
+    yield calling("vision tower", tower, *seeing, chips=1, batch=1, beside=beside)
+
+    beside = held - size_on_a_chip(decoder)
+    if getattr(model, "lora", None) is not None:
+        decoder = model.lora(decoder)
+    yield from _speaking(inputs, _prompt(kind, inputs), decoder, host, beside)
+
+
+def _training(
+    stage: Any, inputs: TrialInputs, subjects: list[str], model: Any, mesh: Mesh, held: int
+) -> Program:
+    """The task gathers one image's trials, which are then repeated to make the batch."""
+    config = copy.deepcopy(inputs.config)
+    settings = config.stages[stage.name]
+    size = min(settings.batch, settings.per_image)
+    images, settings.batch = settings.batch // size, size
+    config.cache.prefix_gb = 0.0  # A large study's prefixes are read in the step.
+    trials = [_trial(config, subjects[n % _SUBJECTS], image) for image in "ab" for n in range(size)]
+    task = stage(TrialInputs(config, inputs.frozen), trials, subjects)
+    one = task.batch(0, trials)
+
+    def batch() -> Any:
+        return repeated(one, len(padded(np.zeros(images, int), task.multiple)))
+
+    shared = 0 if mesh.spans_hosts else size_on_a_chip(mesh.place(task.frozen))
+    return training(task, model, mesh, batch, images * size, held - shared)
+
+
+def _speaking(
+    inputs: TrialInputs, prompt: Prompt, decoder: Any, host: Mesh, beside: int
+) -> Iterator[Program]:
+    """A host evaluates by itself. It needs the most room where no two sequences share an image."""
+    config, backbone = inputs.config, inputs.frozen.backbone
+    prefixes = pad_prefixes([prompt])
+    rows = TextGenerator(backbone, config.evaluation.batch).images_at_once(prefixes.ids.shape[1], 1)
+    call = functools.partial(calling, chips=host.size, batch=rows, beside=beside)
+
+    prefixes = repeated(prefixes, rows)
+    yield call("prefixes", fast_path.read_prefixes, decoder, prefixes)
+
+    prefix = host.split(jax.eval_shape(fast_path.read_prefixes, decoder, prefixes))
+    tokens = sum(token < 0 for token in prompt.tail)
+    soft = jax.ShapeDtypeStruct((rows, 1, tokens, decoder.config.width), np.float32)
+    shifts = None
+    if config.steering.enabled and METHODS[config.method] is DeperMethod:
+        shifts = soft.update(shape=(rows, 1, decoder.config.layers, decoder.config.width))
+    yield call(
+        "decoding",
+        fast_path.generate,
+        *(decoder, prefix, np.array(prompt.tail, np.int32), soft, shifts),
+        active=np.ones((rows, 1), bool),
+        stop_ids=backbone.chat.stop_ids,
+        capacity=bucket(config.evaluation.max_tokens, steps=1),
+        max_tokens=config.evaluation.max_tokens,
+        temperature=0.0,
+    )
+    suffixes = repeated(pack_suffixes(prompt.tail, [[inputs.reply(_trial(config))]], 1), rows)
+    yield call("reference loss", fast_path.reply_losses, decoder, prefix, suffixes, soft, shifts)
+
+
+def _prompt(kind: Any, inputs: TrialInputs) -> Prompt:
+    if kind.stages:
+        return inputs.soft_prompt("")
+    method, trials = kind(inputs, []), [_trial(inputs.config)] * inputs.config.data.k_support
+    embedding, examples = method.embed(trials, False), method.examples(trials)
+    persona = Persona(embedding=embedding, model_id="", model_name="", examples=examples)
+    return method.requests("", [persona])[0].prompt
+
+
+def _trial(config: ConfigDict, subject: str = "", image: str = "") -> Trial:
+    words = "word " * max(config.data.max_tokens, config.model.max_words)
+    boxes = np.tile(np.array([0.25, 0.25, 0.75, 0.75, 1], np.float32), (config.model.max_boxes, 1))
+    return Trial(
+        image=Path(image),
+        name=image,
+        subject=subject,
+        split="train",
+        description=words,
+        boxes=boxes,
+    )

@@ -1,0 +1,1 @@
+"""DEPER's two training stages, and that of the prompt-tuning baseline."""

@@ -1,0 +1,59 @@
+"""Stage 1: DEPER learns who made a trial and where they looked. L_traj + L_cls + λ·L_con."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jaxtyping import Array, Int
+
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.deper.stages.base import Rows, TrialStage, filled
+from deper_jax.deper.stages.subject_losses import subject_losses
+from deper_jax.models.deper.contrastive import MemoryBank
+from deper_jax.models.deper.inputs import Trials
+from deper_jax.models.deper.trajectory import trajectory_loss
+from deper_jax.models.vlm.decoder import Embedding
+from deper_jax.training.stage import Outcome
+
+_PARTS = ("inputs", "encoder", "extractor", "classifier", "decoder")
+
+
+class EncoderBatch(NamedTuple):
+    trials: Trials
+    subjects: Int[Any, " batch"]
+
+
+class EncoderStage(TrialStage):
+    name = "encoder"
+    # The probability given to wrong subjects. On a small study the cross-entropy rises with
+    # overconfidence long before the accuracy stops improving.
+    monitor = "confusion"
+
+    def __init__(
+        self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]
+    ) -> None:
+        super().__init__(inputs, trials, subjects)
+        self.rates = {f"deper.{part}": self.settings.rate for part in _PARTS}
+        self.frozen = inputs.frozen.backbone.decoder.embedding
+        self.carry = MemoryBank.empty(self.config.loss.bank, len(subjects), self.config.model.width)
+
+    def gather(self, rows: Rows, trials: Sequence[Trial], filler: Trial) -> EncoderBatch:
+        return EncoderBatch(
+            self.inputs.for_encoder(filled(rows, trials, filler)), self.labels[rows.ravel()]
+        )
+
+    def loss(
+        self,
+        model: Any,
+        carry: MemoryBank,
+        frozen: Embedding,
+        batch: EncoderBatch,
+        key: Array | None,
+    ) -> Outcome:
+        reading, real = model.deper(batch.trials, frozen.embedding[...], key), batch.subjects >= 0
+        loss, terms, bank = subject_losses(reading, batch.subjects, carry, self.config)
+        if reading.reconstruction is not None:
+            mask = batch.trials.box_mask & real[:, None]
+            terms["loss_traj"] = trajectory_loss(reading.reconstruction, batch.trials.boxes, mask)
+            loss += terms["loss_traj"]
+        return Outcome(loss, terms, real.sum(), bank)

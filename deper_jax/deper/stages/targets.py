@@ -1,0 +1,98 @@
+"""The descriptions that a soft prompt must lead to, and the backbone's loss on them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.models.vlm.decoder import Decoder
+from deper_jax.models.vlm.fast_path import PrefixState, read_prefixes, reply_losses
+from deper_jax.models.vlm.packing import Prefixes, Suffixes, pack_suffixes, pad_prefixes
+from deper_jax.storage import hosts
+
+
+class Targets(NamedTuple):
+    """`prefix` has been read already, or is left to the step."""
+
+    prefix: PrefixState | Prefixes
+    suffixes: Suffixes
+
+
+def description_loss(
+    decoder: Decoder,
+    targets: Targets,
+    soft: Float[Array, "images trials soft_tokens width"],
+    shifts: Float[Array, "images trials layers width"] | None = None,
+) -> Float[Array, ""]:
+    """L_des: the mean loss per token of the descriptions and their end tokens."""
+    prefix = targets.prefix
+    if isinstance(prefix, Prefixes):
+        prefix = read_prefixes(decoder, prefix)
+    total, count = reply_losses(decoder, prefix, targets.suffixes, soft, shifts)
+    return total.sum() / count.sum()
+
+
+class TargetReader:
+    """Keeps prefixes between steps, if those of so many `images` fit in the config's budget.
+
+    `decoder` reads them. It is None where training changes the decoder, and none can be kept.
+    """
+
+    def __init__(self, inputs: TrialInputs, images: int, decoder: Decoder | None) -> None:
+        self._inputs, self._images, self._decoder = inputs, images, decoder
+        # Batches are read beside the running step, where devices must not wait for one another.
+        layouts = (getattr(weight, "sharding", None) for weight in jax.tree.leaves(decoder))
+        whole = all(not layout or layout.is_fully_replicated for layout in layouts)
+        can_keep = decoder is not None and whole and hosts.count() == 1
+        self._room = inputs.config.cache.prefix_gb * 1e9 if can_keep else 0
+        self._kept: dict[Path, PrefixState] = {}
+        self._keeps: bool | None = None
+        self._tail: tuple[int, ...] = ()
+
+    def __call__(
+        self, groups: Sequence[Sequence[Trial]], size: int, filler: Trial | None = None
+    ) -> Targets:
+        """Each group has up to `size` trials of one image. An empty one shows the `filler`'s."""
+        pictures = [(group[0] if group else filler or groups[0][0]).image for group in groups]
+        if self._keeps is None:
+            self._tail = self._inputs.soft_prompt(pictures[0]).tail
+            room = self._room
+            self._keeps = room > 0 and room >= self._images * _size(self._prefix(pictures[0]))
+        prefix: PrefixState | Prefixes
+        if self._keeps:
+            prefix = jax.tree.map(_stacked, *map(self._prefix, pictures))
+        else:
+            prefix = pad_prefixes([self._inputs.soft_prompt(picture) for picture in pictures])
+        replies = [[self._inputs.reply(trial) for trial in group] for group in groups]
+        return Targets(prefix, pack_suffixes(self._tail, replies, size))
+
+    def _prefix(self, picture: Path) -> PrefixState:
+        if picture in self._kept:
+            return self._kept[picture]
+        prefix = self._read(picture)
+        if _size(prefix) <= self._room:  # Later images may have more tokens than the first.
+            self._kept[picture] = prefix
+            self._room -= _size(prefix)
+        return prefix
+
+    def _read(self, picture: Path) -> PrefixState:
+        prefixes = pad_prefixes([self._inputs.soft_prompt(picture)])
+        return jax.device_get(read_prefixes(self._decoder, prefixes))
+
+
+def _size(prefix: PrefixState) -> int:
+    return sum(array.nbytes for array in prefix)
+
+
+def _stacked(*arrays: np.ndarray) -> np.ndarray:
+    """Joins batches of one, padded with zeros to the largest."""
+    shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
+    stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for index, array in enumerate(arrays):
+        stacked[index : index + 1][tuple(map(slice, array.shape))] = array
+    return stacked

@@ -1,0 +1,1 @@
+"""The second paper, on gazing patterns: its experiment, stages and Captioner."""

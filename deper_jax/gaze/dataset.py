@@ -1,0 +1,152 @@
+"""The files that a config names, read and joined."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from ml_collections import ConfigDict
+from tqdm.auto import tqdm
+
+from deper_jax.data import copies
+from deper_jax.data.coco.bottom_up import FeatureFile, open_features, read_classes
+from deper_jax.data.coco.entities import Entities
+from deper_jax.data.coco.folder import CocoFolder
+from deper_jax.data.coco.photos import NO_REGIONS, Photo, Regions, feature_id
+from deper_jax.data.files import digest
+from deper_jax.data.text.lexicon import NAMES
+from deper_jax.data.text.vocabulary import words_of
+from deper_jax.gaze import needs
+from deper_jax.gaze.examples import Example, example_of
+from deper_jax.gaze.features import FeatureExtractor, View
+from deper_jax.gaze.inputs import PhotoInputs
+from deper_jax.storage import hosts
+from deper_jax.storage.splits import SavedSplit
+
+log = logging.getLogger(__name__)
+
+PATHS = ("path", "entities", "features", "classes", "glove")
+
+
+@dataclasses.dataclass(frozen=True)
+class CocoDataset:
+    folder: CocoFolder
+    entities: Entities | None
+    file: FeatureFile | None
+    classes: Sequence[str]
+
+    @classmethod
+    def load(cls, config: ConfigDict) -> Self:
+        paths = {name: copies.local_copy(config.data[name]) for name in PATHS if config.data[name]}
+        classes = read_classes(paths["classes"]) if "classes" in paths else []
+        file = open_features(paths["features"], classes) if needs.feature_file(config) else None
+        if file and not file.has_boxes and needs.region_encoder(config):
+            log.warning("%s has no boxes, so each region is taken for the whole image.", file.path)
+        entities = Entities(paths["entities"]) if "entities" in paths else None
+        pixels = needs.encoder(config)
+        folder = CocoFolder.load(paths["path"], entities, needs_pixels=pixels, featured=file)
+        return cls(folder, entities, file, classes)
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def training_captions(self) -> list[str]:
+        return [text for p in self.folder.photos if p.split == "train" for text in p.captions]
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the annotations and the pictures' sizes in bytes, wherever they lie."""
+        return digest(self.classes, [digest(self._facts(photo)) for photo in self.folder.photos])
+
+    def split(self) -> SavedSplit:
+        return SavedSplit({"photos": {p.name: _marked(p, p.split) for p in self.folder.photos}})
+
+    def labels(self, config: ConfigDict) -> list[str]:
+        """Those that a region may have, which are also what the detector looks for."""
+        if self.file and not self.classes:
+            ids = (feature_id(photo.id, photo.name, self.file) for photo in self.folder.photos)
+            found = (self.file.regions(image, (1, 1)).labels for image in ids)
+            return sorted({label for labels in found for label in labels} - {""})
+        named = self.classes if config.regions == "detected" else ()
+        return list(dict.fromkeys(named or self.folder.labels or NAMES))
+
+    def examples(self, photos: Sequence[Photo], extractor: FeatureExtractor) -> list[Example]:
+        pairs = zip(photos, self._views(photos, extractor), strict=True)
+        shown = tqdm(pairs, "regions", len(photos), unit="photo", delay=2, leave=False)
+        return [example_of(photo, view, extractor, self.entities) for photo, view in shown]
+
+    def count(self, examples: Sequence[Example], inputs: PhotoInputs) -> dict[str, int]:
+        """How far the captions are grounded, and what the limits cut. It is also logged."""
+        config, data = inputs.config, inputs.config.data
+        captions = [caption for each in examples for caption in each.photo.captions]
+        sequences = [sequence for each in examples for sequence in each.sequences]
+        regions = [len(each.view.regions) for each in examples]
+        counts = {"photos": len(examples), "captions": len(captions)}
+        faults = {}
+        if config.captioner != "none":
+            long = sum(len(words_of(caption)) > data.max_words for caption in captions)
+            faults["captions cut at data.max_words"] = long
+        if needs.regions(config):
+            known = {"", *inputs.extractor.labels}
+            labels = (label for each in examples for label in each.view.regions.labels)
+            faults["regions of classes that the run does not know"] = sum(
+                x not in known for x in labels
+            )
+            faults["photos without regions"] = regions.count(0)
+            faults["photos cut at data.max_regions"] = sum(n > data.max_regions for n in regions)
+        if needs.sequences(config):
+            one, two = (sum(len(each) >= least for each in sequences) for least in (1, 2))
+            counts |= {"captions with a region": one, "captions with two regions": two}
+            shares = (100 * count / len(captions) for count in (one, two))
+            log.info("Of %d captions, %.1f%% have a region and %.1f%% two.", len(captions), *shares)
+            cut = sum(inputs.within_limits(each) != each for each in sequences)
+            faults["sequences cut at model.max_sequence or data.max_regions"] = cut
+        if "pointer" in needs.stages(config) and config.pointer == "gp":
+            beyond = sum(max(each, default=0) >= data.candidates for each in sequences)
+            faults["sequences with a region past data.candidates"] = beyond
+        if needs.sequences(config) and self.entities:
+            found = (self.entities.mentions(e.photo.id, e.photo.captions) for e in examples)
+            faults["captions not in data.entities"] = sum(each.count(None) for each in found)
+        for fault, count in faults.items():
+            if count:
+                log.warning("%s: %d.", fault[0].upper() + fault[1:], count)
+        return counts | faults
+
+    def _views(self, photos: Sequence[Photo], extractor: FeatureExtractor) -> Iterator[View]:
+        config = extractor.config
+        detected = _detect(photos, extractor) if needs.detector(config) else None
+        for index, photo in enumerate(photos):
+            if self.file:
+                image = feature_id(photo.id, photo.name, self.file)
+                yield View(photo.path, image, self.file.regions(image, photo.pixels))
+            else:
+                regions = detected[index] if detected else photo.labelled
+                yield View(photo.path, photo.id, regions if needs.regions(config) else NO_REGIONS)
+
+    def _facts(self, photo: Photo) -> Any:
+        boxes = photo.labelled.boxes.tobytes().hex(), photo.labelled.labels
+        mentions = self.entities and self.entities.mentions(photo.id, photo.captions)
+        size = photo.path and photo.path.stat().st_size
+        return photo.id, photo.split, photo.captions, boxes, mentions, size
+
+
+def count_trained_on(split: SavedSplit, photos: Iterable[Photo]) -> int:
+    saved = split.subjects.get("photos", {})
+    return sum(saved.get(photo.name) == _marked(photo, "train") for photo in photos)
+
+
+def _marked(photo: Photo, split: str) -> str:
+    return f"{split} {digest(sorted(photo.captions))[:8]}"
+
+
+def _detect(photos: Sequence[Photo], extractor: FeatureExtractor) -> list[Regions]:
+    def detect(share: Sequence[Any]) -> list[Any]:
+        shown = tqdm(share, desc="detecting", unit="photo", delay=2, leave=False)
+        return [(found.boxes, found.labels) for found in map(extractor.detect, shown)]
+
+    found = hosts.spread(detect, [photo.path for photo in photos])
+    return [Regions(boxes, tuple(labels)) for boxes, labels in found]

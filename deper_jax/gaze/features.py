@@ -1,0 +1,145 @@
+"""From a picture to its regions and features, through the feature cache."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from deper_jax.data.coco.bottom_up import FeatureFile
+from deper_jax.data.coco.photos import Regions
+from deper_jax.data.images import Picture, open_image
+from deper_jax.deper.frozen import cached
+from deper_jax.errors import DeperError
+from deper_jax.gaze import needs
+from deper_jax.models.encoders.encoder import square_pixels
+from deper_jax.models.encoders.resnet import ResNet
+from deper_jax.models.gaze.regions import RegionInputs, Scene, pool
+from deper_jax.models.hub import Pretrained
+from deper_jax.storage.features import Arrays, FeatureCache
+
+_POOLED_IN_MEMORY = 4096
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class View:
+    """A picture with its regions. `id` finds it in a feature file."""
+
+    picture: Picture | None
+    id: str
+    regions: Regions
+
+
+class FeatureExtractor:
+    """The ResNet and the detector are loaded when first needed.
+
+    `find(part, name)` says where the `encoder` or the `detector` of that name is.
+    """
+
+    def __init__(
+        self,
+        config: Any,
+        labels: Sequence[str],
+        file: FeatureFile | None,
+        find: Callable[[str, str], str],
+    ) -> None:
+        self.config, self.labels, self.file, self._find = config, labels, file, find
+        self._ids = {label: index for index, label in enumerate(labels, 1)}
+        self._cache = FeatureCache(config.cache.disk_gb)
+        self._pooled = functools.lru_cache(_POOLED_IN_MEMORY)(self._pool)
+        self.pretrained = functools.cache(self._pretrained)
+
+    @functools.cached_property
+    def resnet(self) -> ResNet:
+        resnet, size = ResNet.load(self.pretrained("encoder"), np.float32), self.config.encoder.size
+        if size % resnet.stride:
+            raise DeperError(f"encoder.size is {size}, and must be a multiple of {resnet.stride}.")
+        return resnet
+
+    def widths(self) -> dict[str, int]:
+        """Of the image's features, and of a region's."""
+        image = self.file.width if self.file and not needs.encoder(self.config) else None
+        image = image or self.pretrained("encoder").config.hidden_sizes[-1]
+        return {"image_features": image, "region_features": self.file.width if self.file else image}
+
+    def cached_bytes(self) -> int:
+        """About how much of the cache one picture takes."""
+        if not needs.encoder(self.config):
+            return 0
+        widths = self.pretrained("encoder").config.hidden_sizes
+        cells = (self.config.encoder.size >> len(widths) + 1) ** 2
+        return 2 * cells * (widths[-1] + needs.fine_tuning(self.config) * 4 * widths[-2])
+
+    def detect(self, picture: Picture) -> Regions:
+        names = [label.partition(",")[0] for label in self.labels]
+        limits = {
+            "threshold": self.config.detector.threshold,
+            "limit": self.config.data.max_regions,
+        }
+
+        def compute() -> Arrays:
+            return self._detector.detect(open_image(picture), names, **limits)._asdict()
+
+        identity = "detections", self._detector.identity, names, limits
+        found = cached(self._cache, identity, picture, compute)
+        return Regions(found["boxes"], tuple(self.labels[index] for index in found["labels"]))
+
+    def scene(self, view: View, *, regions: bool, grid: bool = False, tuned: bool = False) -> Scene:
+        """`tuned` gives the grid that a fine-tuned last stage reads."""
+        image, features = None, None
+        if tuned and (self.file or not regions):  # The model computes the image's vector itself.
+            image = np.zeros(0, np.float32)
+        elif needs.encoder(self.config):
+            image, features = self._pooled(view)
+        if self.file and (regions or image is None):
+            features = self.file.features(view.id)[: self.config.data.max_regions]
+            image = features.sum(axis=0) / max(1, len(features)) if image is None else image
+        cells = self._grid(view, trunk=tuned) if grid or tuned else None
+        return Scene(image, self._padded(view.regions, features) if regions else None, cells)
+
+    @functools.cached_property
+    def _detector(self) -> Any:
+        from deper_jax.prepare.annotators.detector import Detector  # PyTorch comes with an extra.
+
+        return Detector(self.pretrained("detector"))
+
+    def _pretrained(self, part: str) -> Pretrained:
+        return Pretrained.find(self._find(part, self.config[part].name))
+
+    def _grid(self, view: View, trunk: bool = False) -> np.ndarray:
+        picture, size = view.picture, self.config.encoder.size
+        assert picture is not None
+
+        def compute() -> Arrays:
+            pixels = square_pixels(open_image(picture), size)
+            return {"grid": np.asarray(_encode(self.resnet, pixels, trunk), np.float16)}
+
+        identity = "resnet", self.pretrained("encoder").fingerprint, size, trunk
+        return cached(self._cache, identity, picture, compute)["grid"]
+
+    def _pool(self, view: View) -> tuple[Any, Any]:
+        boxes = view.regions.boxes[: 0 if self.file else self.config.data.max_regions]
+        pooled = pool(self._grid(view), np.vstack([(0, 0, 1, 1), boxes]))
+        return pooled[0], pooled[1:]
+
+    def _padded(self, regions: Regions, features: Any) -> RegionInputs:
+        limit = self.config.data.max_regions
+        if len(features) != min(len(regions), limit):
+            raise DeperError(f"{self.config.data.features} has other boxes than features.")
+        labels = np.array([self._ids.get(label, 0) for label in regions.labels[:limit]], np.int32)
+        real = RegionInputs(features, labels, regions.boxes[:limit], np.ones(len(labels), bool))
+        return RegionInputs(*(padded(array, limit) for array in real))
+
+
+def padded(array: np.ndarray, length: int) -> np.ndarray:
+    """With zeros after it."""
+    result = np.zeros((length, *array.shape[1:]), array.dtype)
+    result[: len(array)] = array
+    return result
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _encode(resnet: ResNet, pixels: Any, trunk: bool) -> Any:
+    return resnet.trunk(pixels) if trunk else resnet(pixels)

@@ -1,0 +1,81 @@
+"""One example's arrays, the same in training and in prediction."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from deper_jax.data.text.vocabulary import Vocabulary
+from deper_jax.gaze import needs
+from deper_jax.gaze.examples import Indices
+from deper_jax.gaze.features import FeatureExtractor, View, padded
+from deper_jax.models.gaze.regions import Order, Scene
+
+
+@dataclasses.dataclass(frozen=True)
+class PhotoInputs:
+    config: Any
+    extractor: FeatureExtractor
+    vocabulary: Vocabulary
+
+    def for_pointer(self, view: View) -> Scene:
+        return self.extractor.scene(view, regions=True)
+
+    def for_captioner(self, view: View) -> Scene:
+        return self.extractor.scene(
+            view,
+            regions=needs.regions(self.config),
+            grid=self.config.captioner in needs.GRID_READERS,
+            tuned=needs.fine_tuning(self.config),
+        )
+
+    def within_limits(self, sequence: Indices) -> Indices:
+        """What of a true sequence the models can be given."""
+        limit = self.config.data.max_regions
+        return tuple(index for index in sequence if index < limit)[: self.config.model.max_sequence]
+
+    def offer(self, view: View, true: Indices, random: np.random.Generator) -> Indices:
+        """Shuffled: the first regions for PtrNet-GP, and the `true` ones for those that order."""
+        data = self.config.data
+        first = range(min(len(view.regions), data.candidates, data.max_regions))
+        return shuffled(first if self.config.pointer == "gp" else self.within_limits(true), random)
+
+    def offered(self, regions: Indices) -> Order:
+        selects = self.config.pointer == "gp"
+        return _order(regions, self.config.data.candidates) if selects else self.order(regions)
+
+    def order(self, sequence: Sequence[int]) -> Order:
+        config = self.config
+        every = needs.every_region(config)
+        return _order(sequence, config.data.max_regions if every else config.model.max_sequence)
+
+    def every_region(self, view: View, random: np.random.Generator) -> Indices:
+        """For `gaze=all`: the objects, with no hint of which are named or in what order."""
+        return shuffled(range(min(len(view.regions), self.config.data.max_regions)), random)
+
+    def true_gaze(self, sequence: Indices, random: np.random.Generator) -> Indices:
+        """A caption's own regions: in its order for GT-Seq, and in any for GT-Set."""
+        sequence = self.within_limits(sequence)
+        return shuffled(sequence, random) if self.config.gaze == "gt_set" else sequence
+
+    def words(self, caption: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """The ids, padded with END, and their number with one END. It is 0 for no caption."""
+        limit = self.config.data.max_words
+        ids = self.vocabulary.encode(caption or "")[:limit]
+        count = 0 if caption is None else len(ids) + 1
+        return padded(np.array(ids, np.int32), limit + 1), np.array(count, np.int32)
+
+
+def shuffled(regions: Sequence[int], random: np.random.Generator) -> Indices:
+    """Sorted first, so that no generator can let the given order through."""
+    return tuple(random.permutation(sorted(regions)).astype(int).tolist())
+
+
+def stacked(trees: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
+
+
+def _order(indices: Sequence[int], length: int) -> Order:
+    return Order(padded(np.array(indices, np.int32), length), np.array(len(indices), np.int32))

@@ -1,0 +1,1 @@
+"""The stages of the gazing-pattern paper: pointer network, cross-entropy and SCST."""

@@ -1,0 +1,1 @@
+"""Other people's formats and annotation models, turned into studies."""

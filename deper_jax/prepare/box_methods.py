@@ -1,0 +1,188 @@
+"""The ways to give a trial boxes: from its fixations, from its nouns, or from its image alone."""
+
+import abc
+import collections
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deper_jax.data.images import open_image
+from deper_jax.data.study.attention import objects_in_order
+from deper_jax.data.study.attention_table import MAX_SECONDS
+from deper_jax.data.study.trial import Trial
+from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.pipelines import ENGLISH
+from deper_jax.errors import DeperError
+
+
+class Boxes(NamedTuple):
+    rows: np.ndarray  # As in `Trial.boxes`.
+    labels: Sequence[str] = ()
+
+
+class BoxMethod(abc.ABC):
+    """The model's part, `answer`, is slow and takes and gives JSON values, so it can be cached."""
+
+    identity: Any  # What the answers depend on, or None where they are not to be cached.
+
+    @abc.abstractmethod
+    def question(self, trial: Trial) -> Any:
+        """All that the model may know of a trial besides its image. None if there is nothing."""
+
+    @abc.abstractmethod
+    def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
+        """An answer to each question. None depends on the other questions."""
+
+    @abc.abstractmethod
+    def boxes(self, trial: Trial, answer: Any) -> Boxes: ...
+
+    @abc.abstractmethod
+    def notes(self) -> list[str]:
+        """Sentences on the calls of `boxes` so far."""
+
+
+class Segmented(BoxMethod):
+    """The supplement's section 6.1: a SAM2 mask at each fixation, then non-maximum suppression."""
+
+    def __init__(self, trials: Sequence[Trial], model: str = "", overlap: float = 0.5) -> None:
+        if not any(len(trial.fixations) for trial in trials):
+            raise DeperError(
+                "SAM2 finds the objects under fixations, and there are none. "
+                "To simulate attention from the descriptions, pass --method owlvit."
+            )
+        from deper_jax.prepare.annotators.segmenter import SAM2, Segmenter
+
+        self._segmenter, self._overlap = Segmenter.load(model or SAM2), overlap
+        self._counts = collections.Counter[str]()
+        self.identity = self._segmenter.identity
+
+    def question(self, trial: Trial) -> Any:
+        return trial.fixations[:, :2].tolist() or None
+
+    def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
+        found = self._segmenter.boxes_at(open_image(image), np.concatenate(questions))
+        ends = np.cumsum([len(points) for points in questions])
+        return [part.tolist() for part in np.split(np.column_stack(found), ends[:-1])]
+
+    def boxes(self, trial: Trial, answer: Any) -> Boxes:
+        found = np.array(answer)
+        rows = objects_in_order(found[:, :4], found[:, 4], trial.fixations[:, 3], self._overlap)
+        long = int((rows[:, 4] > MAX_SECONDS).sum())
+        self._counts.update(fixations=len(found), boxes=len(rows), long=long)
+        return Boxes(rows.clip(max=MAX_SECONDS))
+
+    def notes(self) -> list[str]:
+        made = "SAM2 turned {:,} fixations into {:,} boxes."
+        notes = [made.format(self._counts["fixations"], self._counts["boxes"])]
+        if long := self._counts["long"]:
+            notes.append(f"Summed durations cut to {MAX_SECONDS} seconds: {long:,}.")
+        return notes
+
+
+class Grounded(BoxMethod):
+    """The supplement's section 3: a grounding model's box for each noun, in noun order."""
+
+    def __init__(
+        self, trials: Sequence[Trial], load: Callable[[], Any], threshold: float, language: str
+    ) -> None:
+        finder, texts = NounFinder(language), [trial.description for trial in trials]
+        if not finder.can_read(texts):
+            raise DeperError(
+                f"The descriptions are not in the language of {finder.name}, so it cannot find "
+                "their nouns. Name a spaCy pipeline for theirs, as in --language nl_core_news_sm."
+            )
+        self._locator, self._threshold, self._english = load(), threshold, finder.is_english
+        self._nouns = finder.nouns(texts)
+        self._found, self._missed = 0, collections.Counter[str]()
+        self.identity = self._locator.identity
+
+    def question(self, trial: Trial) -> Any:
+        return list(dict.fromkeys(self._nouns[trial.description]))
+
+    def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
+        found = self._locator.locate(open_image(image), questions)
+        return [np.column_stack(each).tolist() for each in found]
+
+    def boxes(self, trial: Trial, answer: Any) -> Boxes:
+        nouns = self._nouns[trial.description]
+        best = dict(zip(self.question(trial), answer, strict=True))
+        found = [noun for noun in nouns if best[noun][4] >= self._threshold]
+        self._found += len(found)
+        self._missed.update(noun for noun in nouns if noun not in found)
+        return _without_durations([best[noun][:4] for noun in found], found)
+
+    def notes(self) -> list[str]:
+        total = self._found + self._missed.total()
+        notes = [f"The attention is simulated: {self._found:,} of {total:,} nouns have a box."]
+        if self._missed:
+            common = ", ".join(noun[:40] for noun, _ in self._missed.most_common(8))
+            notes.append(f"The others scored under {self._threshold:g}, most often: {common}.")
+        if not self._english:
+            notes.append("The published grounding models know English only. Check the boxes.")
+        return notes
+
+
+class Pointed(BoxMethod):
+    """The gazing pattern that a trained pointer network predicts from the image."""
+
+    identity = None  # The run keeps its detections and features in the feature cache.
+
+    def __init__(self, trials: Sequence[Trial], model: str = "") -> None:
+        remedy = "Give --model a run of `deper train --config gaze_cpu:captioner=none`."
+        if not model:
+            raise DeperError(f"--method pointer needs a trained pointer network. {remedy}")
+        from deper_jax.config import config_of
+        from deper_jax.gaze import needs
+        from deper_jax.gaze.captioner import Captioner
+        from deper_jax.storage.fields import is_gaze
+        from deper_jax.storage.run import Run
+
+        fields = Run.open(model).config
+        config = config_of(fields)
+        if not is_gaze(fields) or "pointer" not in needs.stages(config) or config.pointer != "gp":
+            raise DeperError(f"{model} has no pointer network that chooses regions. {remedy}")
+        self._captioner = Captioner.load(model)
+
+    def question(self, trial: Trial) -> Any:
+        return ()
+
+    def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
+        (caption,) = self._captioner.describe(image, max_tokens=1)
+        return [caption.gaze] * len(questions)
+
+    def boxes(self, trial: Trial, answer: Any) -> Boxes:
+        return _without_durations([r["box"] for r in answer], [r["label"] for r in answer])
+
+    def notes(self) -> list[str]:
+        return ["The attention is simulated from each image alone, so all its viewers share it."]
+
+
+def owlvit(
+    trials: Sequence[Trial], model: str = "", threshold: float = 0.02, language: str = ENGLISH
+) -> BoxMethod:
+    from deper_jax.prepare.annotators.detector import OWLVIT, Detector
+
+    return Grounded(trials, lambda: Detector.load(model or OWLVIT), threshold, language)
+
+
+def grounding_dino(
+    trials: Sequence[Trial], model: str = "", threshold: float = 0.25, language: str = ENGLISH
+) -> BoxMethod:
+    from deper_jax.prepare.annotators.grounder import GROUNDING_DINO, Grounder
+
+    return Grounded(trials, lambda: Grounder.load(model or GROUNDING_DINO), threshold, language)
+
+
+def _without_durations(corners: Any, labels: Sequence[str]) -> Boxes:
+    unknown = np.full(len(labels), np.nan)
+    return Boxes(np.column_stack([np.reshape(corners, (-1, 4)), unknown]), labels)
+
+
+METHODS: dict[str, Callable[..., BoxMethod]] = {
+    "sam2": Segmented,
+    "owlvit": owlvit,
+    "grounding-dino": grounding_dino,
+    "pointer": Pointed,
+}

@@ -1,0 +1,114 @@
+"""What the readers of corpora share: JSON, pictures by id, and progress that can be resumed."""
+
+import collections
+import filecmp
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from tqdm.auto import tqdm
+
+from deper_jax.data.images import find_images
+from deper_jax.data.study.writer import StudyWriter
+from deper_jax.errors import DeperError
+
+T = TypeVar("T")
+
+MAX_RECORD = 32 * 2**20
+_NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
+
+
+class Unreadable(DeperError):
+    """A record that cannot be used. The message is a reason, as in `Exclusion`."""
+
+
+def read_small(path: Path) -> bytes:
+    if path.stat().st_size > MAX_RECORD:
+        raise Unreadable(f"file too large: the limit is {MAX_RECORD // 2**20} MB")
+    return path.read_bytes()
+
+
+def read_json(path: Path, schema: type[T]) -> T:
+    """The fields that `schema` names, from a file that holds one record."""
+    try:
+        return msgspec.convert(json.loads(read_small(path)), schema, strict=False)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise unreadable(error) from None
+
+
+def unreadable(error: Exception) -> Unreadable:
+    if isinstance(error, UnicodeError):
+        return Unreadable("text is not UTF-8")
+    if isinstance(error, msgspec.ValidationError):
+        return Unreadable(f"unexpected fields: {error}")
+    return Unreadable(f"not valid JSON: {error}")
+
+
+def encoding_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return json.detect_encoding(file.read(4))
+
+
+class Pictures:
+    """The pictures under a folder by id: `9` is 9.jpg, 000000000009.jpg or COCO's longer name.
+
+    Of several with one id a JPEG wins, since masks are kept as PNG, and then the exact spelling.
+    Any that remain must be copies of each other.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._names: dict[str, list[str]] = collections.defaultdict(list)
+        for path in find_images([root]):
+            self._names[_key(path.stem)].append(path.relative_to(root).as_posix())
+
+    def name(self, image_id: str) -> str:
+        names = self._names.get(_key(image_id))
+        if not names:
+            raise Unreadable(f"image not found: {image_id}")
+        names = [name for name in names if name.lower().endswith((".jpg", ".jpeg"))] or names
+        first, *others = [name for name in names if Path(name).stem == image_id] or names
+        for other in others:
+            if not filecmp.cmp(self._root / first, self._root / other, shallow=False):
+                raise Unreadable(f"ambiguous image name: {image_id} fits {first} and {other}")
+        return first
+
+
+def _key(image_id: str) -> str:
+    key = image_id.strip().casefold()
+    return numbered[1] if (numbered := _NUMBERED.fullmatch(key)) else key
+
+
+def stamps(files: Iterable[Path]) -> list[Any]:
+    """Tells an interrupted job whether its sources are still the same."""
+    stats = ((file, file.stat()) for file in files)
+    return [(str(file.resolve()), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+
+
+def in_batches(
+    items: Iterable[T],
+    writer: StudyWriter,
+    counts: collections.Counter[str],
+    *,
+    size: int,
+    total: int,
+    unit: str,
+) -> Iterator[list[T]]:
+    """The items that `writer` has not had yet. Each batch is kept once the next is asked for.
+
+    `counts` are kept with it, and end as notes in the summary.
+    """
+    done, counted = writer.position or (0, {})
+    counts.update(counted)
+    remaining = itertools.islice(items, done, None)
+    with tqdm(desc="converting", total=total, initial=done, unit=unit, delay=2) as progress:
+        while batch := list(itertools.islice(remaining, size)):
+            yield batch
+            done += len(batch)
+            writer.checkpoint([done, dict(counts)])
+            progress.update(len(batch))
+    writer.notes += [f"{what}: {count:,}." for what, count in sorted(counts.items()) if count]

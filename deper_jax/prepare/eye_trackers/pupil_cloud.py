@@ -1,0 +1,38 @@
+"""What Pupil Cloud keeps beside a mapper's fixations: who wore the glasses, and the picture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from deper_jax.data.images import open_image
+from deper_jax.data.tables.rows import column_name, read_table
+from deper_jax.prepare.eye_trackers.export import SECONDS, Export, Size
+
+_START = "section start time [ns]"
+
+
+def sections_of(fixations: Path) -> Path | None:
+    path = fixations.with_name("sections.csv")
+    return path if path.is_file() else None
+
+
+def add_sections(
+    export: Export, sections: Path, columns: Mapping[str, str], *, has_subject: bool
+) -> None:
+    """Takes the wearer as the subject, the onset, and any of `columns` that the fixations lack."""
+    wanted = ({} if has_subject else {"subject": "wearer name"}) | dict(columns)
+    wanted = {role: column_name(name) for role, name in wanted.items()}
+    ids = ("section id", "recording id")
+    table = read_table(sections, [*wanted.values()], [*ids, _START])
+    rows = {row[key]: row for row in table for key in ids}
+    for fixation in export.fixations:
+        if row := rows.get(str(fixation.showing)):
+            fixation.onset = row.as_float(_START) * SECONDS["ns"]
+            for role, name in wanted.items():
+                setattr(fixation, role, row[name])
+        elif not fixation.problem:
+            fixation.problem = "its section is not in sections.csv"
+
+
+def reference_size(fixations: Path) -> Size | None:
+    found = sorted(fixations.parent.glob("reference_image.*"))
+    return open_image(found[0]).size if found else None

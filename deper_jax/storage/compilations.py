@@ -1,0 +1,21 @@
+"""Compiled programs, kept between processes."""
+
+import os
+
+import jax
+
+from deper_jax.data.files import cache_dir
+
+
+def cache_compilations() -> None:
+    """Turns on JAX's persistent cache, unless the user has chosen a folder for it."""
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        return
+    folder = cache_dir("compilations")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", 2**31)

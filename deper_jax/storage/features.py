@@ -1,0 +1,123 @@
+"""Frozen models' outputs for images, kept on disk and in memory within a budget for each."""
+
+import collections
+import contextlib
+import logging
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from deper_jax.data import bucket
+from deper_jax.data.files import cache_dir, digest, file_digest
+from deper_jax.errors import DeperError
+from deper_jax.storage import hosts
+from deper_jax.storage.tensors import read_tensors, write_tensors
+
+log = logging.getLogger(__name__)
+
+Arrays = dict[str, np.ndarray]
+_MEMORY = 2**29
+
+
+class FeatureCache:
+    """Fills as images are met. `gigabytes` bounds its folder, and 0 leaves the disk alone.
+
+    Where `$DEPER_CACHE` is a bucket, hosts also find there what the others have computed.
+    """
+
+    def __init__(self, gigabytes: float) -> None:
+        self._folder = cache_dir("features")
+        self._budget = int(gigabytes * 1e9)
+        self._opened = time.time()
+        self._lock = threading.Lock()
+        self._memory: collections.OrderedDict[str, Arrays] = collections.OrderedDict()
+        self._memory_used = 0
+        self._disk_used: int | None = None
+        self._oldest_last: list[Path] = []
+        root = os.environ.get("DEPER_CACHE", "")
+        self._shared = _Shared(root, self._budget) if gigabytes and bucket.is_remote(root) else None
+
+    def get(self, model: Any, image: Path, compute: Callable[[], Arrays]) -> Arrays:
+        """`model` is all that decides the result, but for the image's bytes."""
+        key = digest(model, file_digest(image))
+        with self._lock:
+            if key not in self._memory:
+                self._memory[key] = self._stored(self._folder / f"{key}.safetensors", compute)
+                self._memory_used += _size(self._memory[key])
+            self._memory.move_to_end(key)
+            arrays = self._memory[key]
+            while self._memory_used > _MEMORY:
+                self._memory_used -= _size(self._memory.popitem(last=False)[1])
+            return arrays
+
+    def _stored(self, path: Path, compute: Callable[[], Arrays]) -> Arrays:
+        if self._budget:
+            with contextlib.suppress(DeperError, OSError):  # Absent or damaged.
+                arrays = read_tensors(path, "features")[0]
+                with contextlib.suppress(OSError):
+                    os.utime(path)
+                return arrays
+        arrays = self._shared.get(path.name, compute) if self._shared else compute()
+        try:
+            if self._budget and _finite(arrays) and self._make_room(_size(arrays) + 512):
+                write_tensors(path, "features", arrays)
+        except OSError as error:
+            log.warning("Features are no longer cached in %s: %s", self._folder, error)
+            self._budget = 0
+        return arrays
+
+    def _make_room(self, size: int) -> bool:
+        """Removes only what this process has not used, or a large study would evict itself."""
+        if self._disk_used is None:
+            stats = {path: path.stat() for path in self._folder.glob("*.safetensors")}
+            self._disk_used = sum(stat.st_size for stat in stats.values())
+            self._oldest_last = sorted(stats, key=lambda path: -stats[path].st_mtime)
+        while self._disk_used + size > self._budget and self._oldest_last:
+            path = self._oldest_last.pop()
+            with contextlib.suppress(FileNotFoundError):
+                if (stat := path.stat()).st_mtime < self._opened:
+                    path.unlink()
+                    self._disk_used -= stat.st_size
+        if fits := self._disk_used + size <= self._budget:
+            self._disk_used += size
+        return fits
+
+
+class _Shared:
+    """Features in a bucket. Each host may fill its share of the room, and nothing is removed."""
+
+    def __init__(self, root: str, budget: int) -> None:
+        self._key = f"{bucket.key_of(root)}/features"
+        used = sum(details["size"] for details in bucket.listing(self._key).values())
+        self._room = (budget - used) // hosts.count()
+
+    def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
+        with tempfile.TemporaryDirectory() as folder:
+            key, path = f"{self._key}/{name}", Path(folder, name)
+            with contextlib.suppress(DeperError):  # Absent or damaged.
+                bucket.download(key, path)
+                return read_tensors(path, "features")[0]
+            arrays = compute()
+            if _finite(arrays) and _size(arrays) + 512 <= self._room:
+                write_tensors(path, "features", arrays)
+                self._room -= path.stat().st_size
+                try:
+                    bucket.write(key, path.read_bytes())
+                except DeperError as error:
+                    log.warning("Features are no longer shared. %s", error)
+                    self._room = 0
+            return arrays
+
+
+def _size(arrays: Arrays) -> int:
+    return sum(array.nbytes for array in arrays.values())
+
+
+def _finite(arrays: Arrays) -> bool:
+    return all(np.isfinite(array).all() for array in arrays.values())

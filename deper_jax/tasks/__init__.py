@@ -1,1 +1,0 @@
-"""Training objectives: what a batch holds and how it becomes a loss."""

@@ -1,1 +1,0 @@
-"""The objectives of the gazing-pattern paper: pointer network, cross-entropy and SCST."""

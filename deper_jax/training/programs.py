@@ -1,0 +1,113 @@
+"""The jitted programs of a run, and what the compiler says that each needs."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from deper_jax.training.mesh import Mesh
+from deper_jax.training.speed import count_flops
+from deper_jax.training.stages import schedule
+from deper_jax.training.step import Steps
+
+_NEEDED = re.compile(r"(Used |temporaries \()([\d.]+)([KMGT])\b")
+
+
+class Program(NamedTuple):
+    """Sizes are those on the fullest chip.
+
+    Attributes:
+        batch: The examples that it takes at once, on all of its `chips`, without padding.
+        flops: On all of its chips, padding included.
+        given: The bytes of those arguments that stay on the chip even if the program ignores them.
+        beside: The bytes that are no argument, and are on the chip while it runs.
+    """
+
+    name: str
+    lowered: Any
+    chips: int
+    batch: int
+    flops: float
+    given: int
+    beside: int
+
+
+def size_on_a_chip(tree: Any) -> int:
+    """In bytes. An array without a sharding counts whole."""
+
+    def size(array: Any) -> int:
+        sharding = getattr(array, "sharding", None)
+        shape = sharding.shard_shape(array.shape) if sharding else np.shape(array)
+        return math.prod(shape) * array.dtype.itemsize
+
+    return sum(map(size, jax.tree.leaves(tree)))
+
+
+def repeated(batch: Any, times: int) -> Any:
+    """An abstract batch with so many times the rows."""
+    return jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((times * x.shape[0], *x.shape[1:]), x.dtype), batch
+    )
+
+
+def on_first_chip(tree: Any, mesh: Mesh) -> Any:
+    chip = jax.sharding.SingleDeviceSharding(mesh.grid.devices.flat[0])
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=chip), tree)
+
+
+def training(
+    task: Any, model: Any, mesh: Mesh, batch: Callable[[], Any], examples: int, beside: int
+) -> Program:
+    """A stage's step. `batch` is called once the task knows how its rows are split."""
+    stage = schedule(task.name, task.settings, task.batches_per_epoch)
+    steps, arrays = Steps(task, model, stage, 0, mesh), batch()
+    given = size_on_a_chip(mesh.place(task.frozen))
+    beside += 2 * size_on_a_chip(model)  # As the stage got it, and at its best validation.
+    name = f"{task.name} stage"
+    return Program(
+        name, steps.lower(arrays), mesh.size, examples, steps.flops(arrays), given, beside
+    )
+
+
+def calling(
+    name: str, function: Any, *arguments: Any, chips: int, batch: int, beside: int, **named: Any
+) -> Program:
+    """One call of a jitted `function`."""
+    traced = function.trace(*arguments, **named)
+    flops, given = count_flops(traced.jaxpr), size_on_a_chip(arguments)
+    return Program(name, traced.lower(), chips, batch, flops, given, beside)
+
+
+def measure(program: Program, memory: float, exact: bool) -> dict[str, Any]:
+    """Compiles the program for chips of so many bytes of `memory`.
+
+    Unless `exact`, the compiler spends its least effort on the program's speed.
+    """
+    found = {"name": program.name, "chips": program.chips, "batch": program.batch}
+    found["flops_per_chip"] = program.flops / program.chips
+    try:
+        compiled = program.lowered.compile(
+            None if exact else {"exec_time_optimization_effort": -1.0}
+        )
+    except jax.errors.JaxRuntimeError as error:
+        if not ("RESOURCE_EXHAUSTED" in str(error) and "hbm" in str(error).lower()):
+            raise
+        size = max(program.beside + _needed(str(error), program.given), int(memory) + 1)
+        return found | {"compiler_flops_per_chip": None, "bytes_per_chip": size, "fits": False}
+    used = compiled.memory_analysis()
+    size = program.beside + max(program.given, used.argument_size_in_bytes)
+    size += used.output_size_in_bytes - used.alias_size_in_bytes
+    size += used.temp_size_in_bytes + used.generated_code_size_in_bytes
+    found["compiler_flops_per_chip"] = compiled.cost_analysis().get("flops")
+    return found | {"bytes_per_chip": size, "fits": size <= memory}
+
+
+def _needed(refusal: str, given: int) -> int:
+    """The compiler names either all the bytes that it would have used, or only its temporaries."""
+    if not (match := _NEEDED.search(refusal)):
+        return given
+    size = int(float(match[2]) * 1024 ** (1 + "KMGT".index(match[3])))
+    return size if match[1] == "Used " else given + size

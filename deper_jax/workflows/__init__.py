@@ -1,1 +1,0 @@
-"""One module per verb, shared by the command line and the Python API."""

@@ -1,1 +1,0 @@
-"""The verbs, for runs of the gazing-pattern paper."""

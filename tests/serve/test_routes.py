@@ -1,0 +1,247 @@
+import io
+import json
+import shutil
+import time
+import wave
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from deper_jax import DeperError, Persona, Personalizer, Study
+from deper_jax.data.collection.records import Comparison, Pair, System
+from deper_jax.serve.app import make_app
+from deper_jax.serve.study.preferences import preference_table
+from deper_jax.serve.study.systems import Describer, load_systems
+from deper_jax.storage.run import Run
+
+FIRST = "scene01.png"
+
+
+def post(client, route, subject="ann", **body):
+    return client.post(f"/api/{route}", query_string={"subject": subject}, **body)
+
+
+def comparison(client, subject="ann"):
+    return client.get("/api/state", query_string={"subject": subject}).json["comparison"]
+
+
+def describe(client, names, subject="ann"):
+    for name in names:
+        trial = {"image": name, "description": f"A house in {name}."}
+        assert post(client, "trials", subject, json=trial).status_code == 200
+
+
+def prepared(client):
+    post(client, "comparison")
+    while (state := comparison(client))["stage"] == "preparing":
+        time.sleep(0.05)
+    return state
+
+
+def wav(seconds, rate=16000, sound=b"\0\0\0\0"):
+    with wave.open(content := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, rate, 0, "NONE", ""))
+        file.writeframes(sound * (seconds * rate // 2))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "localhost.other.example:8000"},
+        {"Host": "192.0.2.1"},
+        {"Host": "other.example", "Origin": "http://other.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "http://localhost:9"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+    ],
+)
+def test_other_sites_are_refused(client, folder, headers):
+    trial = {"image": FIRST, "description": "A house."}
+    assert post(client, "trials", json=trial, headers=headers).status_code == 403
+    for path in ("/api/state?subject=ann", "/pictures/0"):
+        assert client.get(path, headers=headers).status_code == 403
+    assert not (folder / "descriptions.csv").exists()
+
+
+def test_the_page_answers_to_its_own_names_and_to_links(client, user_study):
+    for host in ("localhost:9000", "127.0.0.1:8000", "[::1]:8000"):
+        page = client.get("/", headers={"Host": host, "Sec-Fetch-Site": "cross-site"})
+        assert page.status_code == 200
+        assert "default-src 'self'" in page.headers["Content-Security-Policy"]
+    shared = make_app(user_study, "0.0.0.0").test_client()
+    assert shared.get("/", headers={"Host": "192.0.2.1:8000"}).status_code == 200
+    assert shared.get("/", headers={"Host": "other.example"}).status_code == 403
+
+
+def test_bad_trials_are_refused_with_their_cause(client, folder):
+    good = {"image": FIRST, "description": "A house."}
+    for change, cause in [
+        ({"description": " \n\0"}, "blank description"),
+        ({"description": "a" * 20_001}, "description too long"),
+        ({"description": "a " * 1001}, "1,001 words"),
+        ({"description": 7}, "$.description"),
+        ({"description": "\ud800"}, "cannot be read"),
+        ({"image": "../collect.json"}, "no picture"),
+        ({"colour": "red"}, "unknown field `colour`"),
+        ({"trace": [[[320, 240, 0]]]}, "<= 1.0"),
+        ({"trace": [[[0, 0, float("nan")]]]}, "malformed"),
+        ({"trace": [[[0, 0, 0]] * 100_001]}, "over 100,000 samples"),
+        ({"words": [{"text": "A", "start": 2, "end": 1}]}, "ends before it starts"),
+    ]:
+        answer = post(client, "trials", data=json.dumps(good | change))
+        assert (answer.status_code, cause in answer.json["error"]) == (400, True), answer.json
+    for body in (b"", b"[]", b'{"image": "\xff"}', b'{"trace":' + b"[" * 10**5):
+        assert "cannot be read" in post(client, "trials", data=body).json["error"]
+    for subject in ("", " ", "x" * 65, "a\0"):
+        assert "name or code" in post(client, "trials", subject, json=good).json["error"]
+    assert not (folder / "descriptions.csv").exists()
+    assert client.get("/pictures/6").status_code == 404
+
+
+def test_uploads_are_checked_and_limited(client):
+    for route, body, status, cause in [
+        ("words", b"OggS" * 20, 400, "must be a WAV"),
+        ("words", wav(1, rate=44100), 400, "16000 Hz"),
+        ("words", wav(0), 400, "Nothing was heard"),
+        ("words", wav(2), 400, "Nothing was heard"),
+        ("words", wav(2, sound=b"\0\x10\0\xf0"), 400, "Nothing was heard"),  # A steady tone.
+        ("words", wav(121), 400, "longer than 120 seconds"),
+        ("words", wav(130), 413, "4 MB"),
+        ("descriptions", b"<svg/>", 400, "The photo: not an image"),
+        ("descriptions", b"P5 9000 9000 255 ", 400, "80 megapixels"),
+        ("descriptions", bytes(25_000_001), 413, "25 MB"),
+        ("trials", bytes(5_000_001), 413, "5 MB"),
+        ("persona", b"", 400, "Describe a picture first"),
+        ("comparison", b"", 400, "Describe 2 more pictures"),
+        ("choices", b'{"pair": 0, "text": 0}', 400, "no pair 0"),
+    ]:
+        answer = post(client, route, data=body)
+        assert (answer.status_code, cause in answer.json["error"]) == (status, True), answer.json
+
+
+def test_a_trial_may_be_sent_twice_but_not_overwritten(client, folder):
+    describe(client, [FIRST, FIRST])
+    other = post(client, "trials", json={"image": FIRST, "description": "A car."})
+    assert "described this picture already" in other.json["error"]
+    assert [trial.description for trial in Study.load(folder).trials] == [f"A house in {FIRST}."]
+
+
+def test_people_can_take_part_at_the_same_time(client, collection, folder):
+    def take_part(subject):
+        describe(client.application.test_client(), collection.plan.pictures, subject)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(take_part, "abcd"))
+    assert len(Study.load(folder).trials) == 24
+
+
+def test_a_picture_is_shown_upright(client, collection):
+    image, exif = Image.new("RGB", (40, 20)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    image.save(collection.image(FIRST), exif=exif)
+    shown = Image.open(io.BytesIO(client.get("/pictures/0").data))
+    assert (shown.size, dict(shown.getexif())) == ((20, 40), {})
+
+
+def test_try_gives_what_enroll_and_describe_do(client, collection, tiny_starters, tmp_path):
+    model, path = Personalizer.load(tiny_starters / "starter-1"), tmp_path / "persona"
+    for name in collection.plan.examples:
+        describe(client, [name])
+        path.write_bytes(post(client, "persona").data)
+        enrolled = model.enroll(Study.load(collection.folder).trials_of("ann"))
+        np.testing.assert_array_equal(Persona.load(path).embedding, enrolled.embedding)
+    photo = collection.image("scene13.png")
+    texts = post(client, "descriptions", data=photo.read_bytes()).json
+    assert [texts["personal"]["description"]] == model.describe(photo, enrolled, max_tokens=6)
+    assert texts["plain"]["description"] != texts["personal"]["description"]
+
+
+def test_prompt_tuning_starts_from_the_word_and_moves(client, collection, systems):
+    describe(client, collection.plan.examples)
+    first = Study.load(collection.folder).trials[0]
+    word = systems.main.model.method.backbone.word_embedding("someone")
+    np.testing.assert_array_equal(systems.baseline.enroll([first]).embedding, [word])
+    assert not np.allclose(systems.baseline.enroll([first, first]).embedding, word)
+
+
+def test_another_run_can_be_the_baseline(tiny_starters, tmp_path):
+    run = tiny_starters / "starter-1"
+    with pytest.raises(DeperError, match="the model that it would be compared with"):
+        load_systems(run, run)
+    other = Run.open(shutil.copytree(run, tmp_path / "other"))
+    other.save_trained(other.trained()._replace(model_id="another"))
+    assert load_systems(run, other.folder).baseline.system == System("DEPER (other)", "another")
+
+
+def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(
+    client, collection, systems, monkeypatch
+):
+    def write(describer, images, persona):
+        return ["ours" if describer is systems.main else "theirs"] * len(images)
+
+    enrolled = []
+    monkeypatch.setattr(Describer, "describe", write)
+    monkeypatch.setattr(Describer, "enroll", lambda _, trials: enrolled.append(trials) or "them")
+    describe(client, collection.plan.pictures[:3])
+    state, places = prepared(client), []
+    assert [[trial.name for trial in each] for each in enrolled] == [collection.plan.examples] * 2
+    describe(client, collection.plan.pictures[3:])  # Too late to be references.
+    assert post(client, "choices", json={"pair": 1, "text": 0}).status_code == 400
+    for number in range(4):
+        assert state.keys() == {"stage", "pair", "pairs", "image", "texts"}
+        assert post(client, "comparison").json["comparison"] == state
+        places.append(state["texts"].index("ours"))
+        choice = {"pair": number, "text": places[-1] if number else 1 - places[-1]}
+        choice["reasons"] = ["order", "detail"][: number - 1] if number else ["phrasing"]
+        for _ in range(2):
+            state = post(client, "choices", json=choice).json["comparison"]
+        assert post(client, "choices", json=choice | {"reasons": ["coverage"]}).status_code == 400
+        assert collection.comparison("ann").pairs[number].winner == min(number, 1)
+    assert sorted(places) == [0, 0, 1, 1]
+    tuning, deper = state["table"]["rows"]
+    assert (tuning["system"], tuning["win"], tuning["phrasing"]) == ("Prompt tuning", 0.25, 1)
+    assert (deper["system"], deper["win"], deper["order"]) == ("DEPER (starter-1)", 0.75, 2 / 3)
+    assert state["table"]["references"] == 1
+    assert "table" not in comparison(client, "bo")
+    (path,) = collection.folder.glob("comparisons/*")
+    stored = json.loads(path.read_text())
+    assert (stored["format"], list(stored)[1:]) == (1, ["subject", "systems", "pairs"])
+    assert list(stored["pairs"][0]) == ["image", "texts", "first", "reference", "winner", "reasons"]
+
+
+def test_a_comparison_that_fails_says_why_and_can_be_begun_again(client, collection):
+    describe(client, collection.plan.examples)
+    picture = collection.image(collection.plan.comparisons[0])
+    content = picture.read_bytes()
+    picture.write_text("damaged")
+    assert f"{picture.name}: not an image" in prepared(client)["message"]
+    picture.write_bytes(content)
+    assert prepared(client)["stage"] == "choosing"
+
+
+def test_the_table_counts_only_finished_comparisons_of_the_same_systems():
+    systems = System("A", "1"), System("B", "2")
+    renamed = System("A", "1"), System("B in another folder", "2")
+    said = ["A red car stands here.", "Two tall trees grow there."]
+    pairs = [Pair("", ("Nothing", text), 0, text, 1, ["detail"]) for text in said]
+    table = preference_table(
+        [
+            Comparison("ann", systems, pairs),
+            Comparison("bo", renamed, [Pair("", ("same", "same"), 0, None, 1)]),
+            Comparison("cy", systems, [Pair("", ("", ""), 0, None, 0), Pair("", ("", ""), 0)]),
+            Comparison("di", (systems[0], System("B", "3")), pairs),
+        ],
+        systems,
+    )
+    never, always = table.pop("rows")
+    assert [never[key] for key in ("win", "detail", "rouge_l", "cider")] == [0, None, 0, 0]
+    found = [always[key] for key in ("win", "detail", "order", "rouge_l", "cider")]
+    assert found == pytest.approx([1, 2 / 3, 0, 1, 10])
+    counts = {"people": 2, "choices": 3, "identical": 1, "references": 2}
+    assert table == counts | {"unfinished": 1, "other_systems": 1}
