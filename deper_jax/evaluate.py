@@ -22,7 +22,7 @@ from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError, unknown
 from deper_jax.gaze.scores import evaluate_gaze
 from deper_jax.metrics.scorer import Scorer
-from deper_jax.report.contents import Contents
+from deper_jax.report.descriptions import description_sections
 from deper_jax.report.page import write_report
 from deper_jax.storage import hosts, mirror
 from deper_jax.storage.fields import is_gaze
@@ -127,15 +127,16 @@ def _score(
     }
     metrics = {name: result.metrics for name, result in results.items()} | {"settings": settings}
     model.run.save_metrics(folder, metrics)
-    contents = Contents(
+    subjects = [subject for result in results.values() for subject in result.subjects]
+    trials = [each for result in results.values() for each in result.descriptions]
+    write_report(
+        folder / "report.html",
         title=model.run.folder.name,
         config=model.run.config,
         metrics=metrics,
         log=list(read_log(model.run.folder)),
-        subjects=[subject for result in results.values() for subject in result.subjects],
-        descriptions=[each for result in results.values() for each in result.descriptions],
+        sections=description_sections(model.run.config, metrics, subjects, trials),
     )
-    write_report(folder / "report.html", contents)
     mirror.push()
     log.info("The report is %s.", mirror.address(folder / "report.html"))
     return metrics

@@ -21,7 +21,8 @@ from deper_jax.gaze.rules import RULES
 from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics import orders
 from deper_jax.metrics.scorer import SCORES, Row, Scorer
-from deper_jax.report.gaze_page import Sample, write_gaze_report
+from deper_jax.report.captions import Sample, caption_sections
+from deper_jax.report.page import write_report
 from deper_jax.storage import hosts, mirror
 from deper_jax.storage.fields import changed_inputs
 from deper_jax.storage.run import Run
@@ -118,8 +119,14 @@ def _score(
     group["excluded"] = list(map(dataclasses.asdict, data.folder.excluded))
     metrics = {"test": group, "settings": settings}
     run.save_metrics(folder, metrics)
-    samples, record = list(map(_sample, trials)), list(read_log(run.folder))
-    write_gaze_report(folder / "report.html", run.folder.name, run.config, metrics, record, samples)
+    write_report(
+        folder / "report.html",
+        title=run.folder.name,
+        config=run.config,
+        metrics=metrics,
+        log=list(read_log(run.folder)),
+        sections=caption_sections(run.config, metrics, list(map(_sample, trials))),
+    )
     mirror.push()
     log.info("The report is %s.", mirror.address(folder / "report.html"))
     return metrics

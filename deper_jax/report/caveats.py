@@ -11,7 +11,12 @@ def caveats(settings: Mapping[str, Any]) -> Iterator[str]:
             "the weights, so they may flatter the model."
         )
     if count := settings.get("trained_on"):
-        yield f"The model was trained on {count} of the scored trials, which flatters it."
+        # Results stored by 0.3.0 or earlier name no weights, and they include such trials.
+        yield (
+            f"The scores leave out {count} of the {split} trials, since the run trained on them."
+            if any(name.startswith("weights") for name in settings)
+            else f"The model was trained on {count} of the scored trials, which flatters it."
+        )
     if count := settings.get("left_out"):
         yield (
             f"The scores leave out {count} of the {split} trials, for want of a persona or "

@@ -1,9 +1,8 @@
-"""What a report is made from."""
+"""The people and the trials that a report on descriptions is made from."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ class ScoredTrial:
         scores: bleu4, meteor, rouge_l, cider, oss, cls, nll and own_wins.
         trajectory: [n, 5]: x0, y0, x1, y1 as fractions, and seconds or NaN. n may be 0.
         reconstructed: [m, 4]: the boxes that the trajectory decoder gives.
+        average: What the average persona wrote for this picture, where the method has one.
     """
 
     subject: str
@@ -31,6 +31,7 @@ class ScoredTrial:
     scores: Mapping[str, float | None]
     trajectory: np.ndarray
     reconstructed: np.ndarray | None
+    average: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,15 +49,3 @@ class Subject:
     enrolled_from: int
     embedding: np.ndarray | None
     trial_embeddings: np.ndarray | None
-
-
-@dataclasses.dataclass(frozen=True)
-class Contents:
-    """A run's config, metrics and log as stored, and all its scored trials."""
-
-    title: str
-    config: Mapping[str, Any]
-    metrics: Mapping[str, Any]
-    log: Sequence[Mapping[str, Any]]
-    subjects: Sequence[Subject]
-    descriptions: Sequence[ScoredTrial]

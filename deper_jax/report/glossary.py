@@ -41,6 +41,11 @@ TERMS = PERSONAL | TEXT | ATTENTION
 
 _FIXED_CHANCE = {"own_wins": 0.5, "swap_drop": 0.0}
 _NOT_SCORES = ("intervals", "reasons", "counts", "average_persona")
+_GROUPS = {"seen": "People seen in training", "unseen": "New people", "test": "Test set"}
+
+
+def group_title(name: str) -> str:
+    return _GROUPS.get(name, name)
 
 
 def label(key: str) -> str:

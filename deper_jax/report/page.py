@@ -1,48 +1,73 @@
 """Writes report.html: one file, with no script, that asks for nothing outside itself."""
 
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jinja2
 
 from deper_jax.data.files import write_atomically
-from deper_jax.report import curves, embedding_map, fields, gallery, glossary, scoreboard, verdict
-from deper_jax.report import people as roster
-from deper_jax.report import trajectory_shapes as overlay
+from deper_jax.report import curves, fields, gallery, glossary, scoreboard
 from deper_jax.report.caveats import caveats
-from deper_jax.report.contents import Contents, Subject
 from deper_jax.storage.fields import flatten
 
-_MOST_SUBJECTS = 500
+SCORES = "Scores"
 
 
-def write_report(path: Path, contents: Contents) -> None:
-    groups = glossary.groups_of(contents.metrics)
-    method = contents.config.get("method")
-    subjects = _listed(contents)
-    page = templates().get_template("report.html")
-    html = page.render(
-        contents=contents,
-        groups=groups,
-        caveats=list(caveats(contents.metrics.get("settings", {}))),
-        verdicts={name: verdict.verdict(group, method) for name, group in groups.items()},
-        stages=curves.stages(contents.log),
-        map=embedding_map.embedding_map(subjects),
-        roster=roster.roster(subjects, contents.descriptions),
-        pictures=gallery.gallery(contents.descriptions),
-        picture_count=len({description.name for description in contents.descriptions}),
-        cut_short=sum(description.truncated for description in contents.descriptions),
-    )
+class Section(NamedTuple):
+    """One part of a report, which an experiment supplies.
+
+    Attributes:
+        template: The name of a file in `report/templates`.
+        values: What the template reads. It also sees `config` and `metrics`.
+        title: The section's entry in the table of contents.
+    """
+
+    template: str
+    values: Mapping[str, Any]
+    title: str
+
+    @property
+    def anchor(self) -> str:
+        return "-".join(self.title.lower().split())
+
+
+def write_report(
+    path: Path,
+    *,
+    title: str,
+    config: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    log: Sequence[Mapping[str, Any]],
+    sections: Sequence[Section],
+) -> None:
+    """Writes the page of one evaluation, with the training curves and settings after `sections`.
+
+    `config`, `metrics` and `log` are as the run stores them. Unless one of the sections has the
+    title "Scores", the page opens with a plain table of the metrics.
+    """
+    if all(section.title != SCORES for section in sections):
+        groups = {"groups": glossary.groups_of(metrics)}
+        sections = [Section("plain_scores.html", groups, SCORES), *sections]
+    sections = [
+        *sections,
+        Section("training.html", {"stages": curves.stages(log)}, "Training"),
+        Section("settings.html", {}, "Settings"),
+    ]
+    environment, settings = templates(), metrics.get("settings", {})
+
+    def render(template: str, values: Mapping[str, Any]) -> str:
+        return environment.get_template(template).render(values, config=config, metrics=metrics)
+
+    head = {"title": title, "weights": settings.get("weights"), "caveats": list(caveats(settings))}
+    bodies = [(section, render(section.template, section.values)) for section in sections]
+    html = render("page.html", head | {"sections": bodies})
     write_atomically(path, html.encode(errors="replace"))  # File names can hold lone surrogates.
 
 
-def _listed(contents: Contents) -> list[Subject]:
-    """The subjects by group. Where there are too many, a small group is kept whole."""
-    listed = gallery.in_turns((subject.group, subject) for subject in contents.subjects)
-    return sorted(listed[:_MOST_SUBJECTS], key=lambda subject: subject.group)
-
-
 def templates() -> jinja2.Environment:
+    """The templates of every page, with the filters that they use."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("deper_jax.report"),
         autoescape=True,
@@ -50,17 +75,12 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {
-        "curves": curves,
-        "embedding_map": embedding_map,
-        "gallery": gallery,
-        "overlay": overlay,
-        "scoreboard": scoreboard,
-    }
+    environment.globals |= {"curves": curves, "gallery": gallery, "scoreboard": scoreboard}
     environment.filters |= {
         "as_text": fields.as_text,
         "flatten": flatten,
         "label": glossary.label,
+        "group_title": glossary.group_title,
         "figure": _figure,
         "counted": _counted,
     }

@@ -19,17 +19,18 @@ class PersonRow(NamedTuple):
     scores: dict[str, float | None]
 
 
-class Roster(NamedTuple):
+class PeopleTable(NamedTuple):
     entries: list[PersonRow]
     columns: list[str]  # The scores that anyone has.
 
 
-def roster(subjects: Sequence[Subject], descriptions: Sequence[ScoredTrial]) -> Roster:
+def people_table(subjects: Sequence[Subject], descriptions: Sequence[ScoredTrial]) -> PeopleTable:
     trials = defaultdict(list)
     for description in descriptions:
         trials[description.subject].append(description)
     entries = [_entry(subject, trials[subject.name]) for subject in subjects]
-    return Roster(entries, [k for k in _SCORES if any(e.scores[k] is not None for e in entries)])
+    columns = [key for key in _SCORES if any(e.scores[key] is not None for e in entries)]
+    return PeopleTable(entries, columns)
 
 
 def _entry(subject: Subject, trials: Sequence[ScoredTrial]) -> PersonRow:

@@ -53,6 +53,10 @@ def score(group: Mapping[str, Any], key: str) -> Score:
     )
 
 
+def every_score(group: Mapping[str, Any]) -> list[Score]:
+    return [score(group, key) for key in glossary.scores_of(group)]
+
+
 def topics(group: Mapping[str, Any]) -> dict[str, list[Score]]:
     keys = [key for key in glossary.scores_of(group) if not key.endswith("_chance")]
     others = [key for key in keys if key not in glossary.TERMS]

@@ -46,10 +46,10 @@ class Table(NamedTuple):
 def lines_of(results: Sequence[RunResult]) -> tuple[list[ResultRow], list[str]]:
     """A line for each experiment and group, and what a reader must know about them."""
     experiments = _experiments(results)
-    scorings = _distinct([result.settings for result in results])
-    lines, notes = [], [*_scoring_notes(scorings), *_caveat_notes(scorings)]
+    scorings = _distinct([_scoring(result) for result in results])
+    lines, notes = [], [*_scoring_notes(scorings), *_caveat_notes(results, scorings)]
     for runs, name in zip(experiments, _names(experiments), strict=True):
-        mark = f"S{scorings.index(runs[0].settings) + 1}" if len(scorings) > 1 else ""
+        mark = _mark(runs[0], scorings)
         groups = dict.fromkeys(group for run in runs for group in run.groups)
         if not groups:
             notes.append(f"{name} has no test trials, and so no row.")
@@ -79,7 +79,16 @@ def _experiments(results: Sequence[RunResult]) -> list[list[RunResult]]:
 
 
 def _alike(one: RunResult, other: RunResult) -> bool:
-    return (one.name, one.recipe, one.settings) == (other.name, other.recipe, other.settings)
+    return (one.name, one.recipe, _scoring(one)) == (other.name, other.recipe, _scoring(other))
+
+
+def _scoring(result: RunResult) -> dict[str, Any]:
+    """How a run was scored. Its weights are no part of that, since every seed has its own."""
+    return {name: x for name, x in result.settings.items() if not name.startswith("weights")}
+
+
+def _mark(result: RunResult, scorings: Sequence[Mapping[str, Any]]) -> str:
+    return f"S{scorings.index(_scoring(result)) + 1}" if len(scorings) > 1 else ""
 
 
 def _figures(runs: Sequence[Mapping[str, float | None]]) -> tuple[dict[str, Figure], list[str]]:
@@ -127,10 +136,9 @@ def _scoring_notes(scorings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     )
 
 
-def _caveat_notes(scorings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    for number, settings in enumerate(scorings, 1):
-        mark = f"S{number}: " if len(scorings) > 1 else ""
-        yield from (mark + caveat for caveat in caveats(settings))
+def _caveat_notes(results: Sequence[RunResult], scorings: Sequence[Mapping[str, Any]]) -> list[str]:
+    marked = [(_mark(result, scorings), c) for result in results for c in caveats(result.settings)]
+    return [f"{mark}: {caveat}" if mark else caveat for mark, caveat in dict.fromkeys(marked)]
 
 
 def _repeat_notes(experiments: Sequence[Sequence[RunResult]]) -> Iterator[str]:

@@ -5,9 +5,17 @@ from html.parser import HTMLParser
 
 import numpy as np
 
+from deper_jax.report.captions import Sample, caption_sections
 from deper_jax.report.contents import ScoredTrial, Subject
+from deper_jax.report.descriptions import description_sections
+from deper_jax.report.page import write_report
 
 BOXES = np.array([[0.0, 0.0, 0.5, 0.5, 0.2], [0.5, 0.25, 1.0, 0.75, 1.5]])
+LOG = [
+    {"stage": "encoder", "step": 1, "seconds": 1.0, "loss": 3.0, "grad_norm": 1.0},
+    {"stage": "encoder", "step": 2, "seconds": 2.0, "loss": 2.0, "grad_norm": 1.0},
+    {"stage": "encoder", "step": 2, "val_loss": 2.5, "best": True},
+]
 
 
 def description(image, subject="p1", **changes):
@@ -50,6 +58,50 @@ def group(**changes):
     return scores | values | {"intervals": {key: bounds for key, (_, bounds) in paired.items()}}
 
 
+def description_report(folder, image, **changes):
+    """Writes the report of a DEPER run with two people, and returns its path."""
+    parts = {
+        "title": "lab",
+        "config": {"name": "small", "method": "deper", "seed": 0, "data": {"path": "lab"}},
+        "metrics": {"seen": group(), "unseen": group(), "settings": {"split": "test"}},
+        "log": LOG,
+        "subjects": [subject("p1"), subject("p2", "unseen", seed=1)],
+        "trials": [
+            description(image),
+            description(image, "p2", group="unseen", prediction="Some fur."),
+        ],
+    } | changes
+    people = parts.pop("subjects"), parts.pop("trials")
+    sections = description_sections(parts["config"], parts["metrics"], *people)
+    write_report(folder / "report.html", **parts, sections=sections)
+    return folder / "report.html"
+
+
+def caption_report(folder, image, captioner="nic", **changes):
+    """Writes the report of a gazing-pattern run with a pointer network, and returns its path."""
+    config = {"captioner": captioner, "gaze": "gp", "pointer": "gp", "regions": "labelled"}
+    counts = {"rows": 9, "images": 9, "sequences": 9, "kendall_tau": 0, "empty_sequences": 0}
+    reasons = {"kendall_tau": "No two regions are shared."}
+    orders = {"accuracy": 0.4, "kendall_tau": None, "pmr": 0.2}
+    orders |= {"counts": counts, "reasons": reasons}
+    scores = orders | {"cider": 0.9, "intervals": {"cider": [0.7, 1.1]}} | changes
+    scores |= {"rules": {"largest_first": orders}, "regions": {"source": "labelled"}}
+    metrics = {"test": scores, "settings": {}}
+    sample = Sample(
+        image=image,
+        name=image.name,
+        boxes=BOXES[:, :4],
+        labels=["cat", "mat"],
+        caption=None if captioner == "none" else "a cat on a mat",
+        references=[("A cat sits on a mat.", "cat, mat")],
+        round=0,
+    )
+    sections = caption_sections(config, metrics, [sample])
+    path = folder / "report.html"
+    write_report(path, title="coco", config=config, metrics=metrics, log=LOG, sections=sections)
+    return path
+
+
 class Page(HTMLParser):
     """The page's elements, the text of each section, and the cells of each table row."""
 
@@ -60,6 +112,10 @@ class Page(HTMLParser):
         self.feed(html)
         self.sections = {name: " ".join(text.split()) for name, text in self.sections.items()}
         self.rows = [[" ".join(cell.split()) for cell in row] for row in self.rows]
+
+    @classmethod
+    def of(cls, path):
+        return cls(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))

@@ -1,5 +1,4 @@
 import base64
-import dataclasses
 import io
 import re
 import subprocess
@@ -9,16 +8,18 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deper_jax.report.contents import Contents, Subject
+from deper_jax.report.contents import Subject
 from deper_jax.report.page import write_report
 from tests.pictures import picture
-from tests.report.samples import Page, description, group, subject
-
-LOG = [
-    {"stage": "encoder", "step": 1, "seconds": 1.0, "loss": 3.0, "grad_norm": 1.0},
-    {"stage": "encoder", "step": 2, "seconds": 2.0, "loss": 2.0, "grad_norm": 1.0},
-    {"stage": "encoder", "step": 2, "val_loss": 2.5, "best": True},
-]
+from tests.report.samples import (
+    LOG,
+    Page,
+    caption_report,
+    description,
+    description_report,
+    group,
+    subject,
+)
 
 
 @pytest.fixture
@@ -29,20 +30,7 @@ def image(tmp_path):
 
 @pytest.fixture
 def render(tmp_path, image):
-    usual = Contents(
-        "lab",
-        {"name": "small", "method": "deper", "seed": 0, "data": {"path": "lab"}},
-        {"seen": group(), "unseen": group(), "settings": {"cls": "paper", "split": "test"}},
-        LOG,
-        [subject("p1"), subject("p2", "unseen", seed=1)],
-        [description(image), description(image, "p2", group="unseen", prediction="Some fur.")],
-    )
-
-    def render(**changes):
-        write_report(tmp_path / "out/report.html", dataclasses.replace(usual, **changes))
-        return Page((tmp_path / "out/report.html").read_text(encoding="utf-8"))
-
-    return render
+    return lambda **changes: Page.of(description_report(tmp_path / "out", image, **changes))
 
 
 def test_one_file_that_asks_for_nothing(render, tmp_path):
@@ -67,7 +55,7 @@ def test_scores_stand_beside_chance_and_the_average_persona(render):
 
 def test_a_row_per_subject(render, image):
     trials = [description(image, scores={"cider": cider}) for cider in (0.2, 0.6, None, np.nan)]
-    page = render(descriptions=trials)
+    page = render(trials=trials)
     assert page.row("p1") == ["p1", "seen", "0.40", "3.0", "2.0", "4", "5"]
     assert page.row("p2") == ["p2", "unseen", "–", "–", "–", "0", "5"]
 
@@ -90,9 +78,7 @@ def test_text_stays_text(render, image):
         metrics={text: odd, "settings": {text: text, "split": text}},
         log=[{"stage": text, "step": 1, text: 1.0}],
         subjects=[subject(text, text), subject("p2", seed=1)],
-        descriptions=[
-            description(image, text, group=text, name=text, reference=text, prediction=text)
-        ],
+        trials=[description(image, text, group=text, name=text, reference=text, prediction=text)],
     )
     assert not page.all("script") + page.all("x-y")
     assert not any("onload" in attributes for _, attributes in page.elements)
@@ -100,7 +86,7 @@ def test_text_stays_text(render, image):
 
 
 def test_a_file_name_that_is_not_unicode(render, image):
-    assert "caf?.png" in render(descriptions=[description(image, name="caf\udce9.png")]).html
+    assert "caf?.png" in render(trials=[description(image, name="caf\udce9.png")]).html
 
 
 def test_nulls_come_with_their_reasons(render):
@@ -124,18 +110,18 @@ def test_a_baseline_without_personas_or_training(render, image):
         metrics={"seen": group(own_wins=None, swap_drop=None, average_persona=None)},
         log=[],
         subjects=[Subject("p1", "seen", 0, None, None)],
-        descriptions=[description(image, trajectory=np.zeros((0, 5)), reconstructed=None)],
+        trials=[description(image, trajectory=np.zeros((0, 5)), reconstructed=None)],
     )
     assert "gives everyone the same description" in page.sections["verdict"]
     assert "average persona" not in page.sections["scores"].lower()
     assert "no training log" in page.sections["training"]
-    assert "no map" in page.sections["subjects"]
+    assert "no map" in page.sections["people"]
     assert "No attention recorded" in page.sections["examples"]
     assert "econstruct" not in page.sections["examples"]
 
 
 def test_nothing_at_all(render):
-    page = render(config={}, metrics={}, log=[], subjects=[], descriptions=[])
+    page = render(config={}, metrics={}, log=[], subjects=[], trials=[])
     assert "no test trials to show" in page.sections["examples"]
 
 
@@ -148,15 +134,15 @@ def test_no_figure_is_drawn_from_nan(render, image):
             subject("p2", seed=1),
             Subject("p3", "seen", 1, np.full(16, np.nan), None),
         ],
-        descriptions=[description(image, trajectory=boxes, reconstructed=boxes[1:, :4])],
+        trials=[description(image, trajectory=boxes, reconstructed=boxes[1:, :4])],
     )
     assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", page.html))
 
 
 def test_validation_scores_are_flagged(render):
     metrics = {"seen": group(), "settings": {"split": "val"}}
-    assert "from the val split" in render(metrics=metrics).sections["verdict"]
-    assert "split" not in render().sections["verdict"]
+    assert "from the val split" in render(metrics=metrics).sections["head"]
+    assert "split" not in render().sections["head"]
 
 
 def test_a_lost_picture_is_named(render, image):
@@ -167,7 +153,7 @@ def test_a_lost_picture_is_named(render, image):
 
 
 def test_cut_descriptions_are_counted(render, image):
-    page = render(descriptions=[description(image, truncated=True)])
+    page = render(trials=[description(image, truncated=True)])
     assert "1 generated description stopped at the token limit" in page.sections["scores"]
 
 
@@ -191,7 +177,7 @@ def test_a_large_study_stays_small(render, tmp_path, people, viewers):
     page = render(
         log=[{"stage": "one", "step": i, "loss": 1 / i} for i in range(1, 50_000)],
         subjects=[subject(f"p{i}", seed=i, trials=20_000 // people) for i in range(people)],
-        descriptions=trials,
+        trials=trials,
     )
     size = len(page.html.encode())
     assert size < 2_000_000
@@ -204,15 +190,44 @@ def test_nothing_heavy_is_imported():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_the_verdict_owns_up_to_trials_trained_on_or_left_out(render):
-    assert "flatter" not in render().sections["verdict"]
-    page = render(metrics={"seen": group(), "settings": {"trained_on": 7, "left_out": 9}})
-    assert "trained on 7 of the scored trials" in page.sections["verdict"]
-    assert "leave out 9 of the test trials" in page.sections["verdict"]
+def test_the_page_owns_up_to_trials_that_are_left_out(render):
+    assert "leave out" not in render().sections["head"]
+    settings = {"trained_on": 7, "left_out": 9, "weights": {"id": "abc123", "steps": {}}}
+    page = render(metrics={"seen": group(), "settings": settings})
+    assert "leave out 7 of the test trials, since the run trained on them" in page.sections["head"]
+    assert "leave out 9 of the test trials" in page.sections["head"]
+
+
+def test_the_page_names_the_weights(render):
+    weights = {"id": "abc123", "steps": {"encoder": 2000, "adapter": 80}}
+    head = render(metrics={"seen": group(), "settings": {"weights": weights}}).sections["head"]
+    assert "weights abc123, encoder at step 2,000, adapter at step 80" in head
+
+
+def test_an_experiment_without_sections_gets_a_table_of_its_scores(tmp_path):
+    metrics = {"test": {"error": 0.1}, "settings": {"split": "test"}}
+    path = tmp_path / "report.html"
+    write_report(path, title="toy", config={"seed": 0}, metrics=metrics, log=LOG, sections=[])
+    page = Page.of(path)
+    assert page.rows == [["Score", "Value"], ["error", "0.100"]]
+    assert list(page.sections) == ["head", "scores", "training", "settings"]
+    assert not re.search("(?i)persona|higher is better|gaz", page.html.split("<body>")[1])
+
+
+@pytest.mark.parametrize(
+    ("captioner", "sections"),
+    [("nic", ["model", "scores", "sequences", "photos"]), ("none", ["model", "scores", "photos"])],
+)
+def test_the_sections_of_a_gazing_pattern_run(tmp_path, image, captioner, sections):
+    page = Page.of(caption_report(tmp_path, image, captioner))
+    assert list(page.sections) == ["head", *sections, "training", "settings"]
+    assert "upper bounds" in page.sections["model"]
+    assert page.row("Largest first")[1] == "0.400"
+    assert "1 cat · 2 mat" in page.sections["photos"]
 
 
 def test_a_map_without_trials_promises_none(render):
     page = render(subjects=[subject(f"p{seed}", seed=seed, trials=0) for seed in (1, 2, 3)])
-    assert "Who resembles whom" in page.sections["subjects"]
-    assert "One test trial" not in page.sections["subjects"]
-    assert "One test trial" in render().sections["subjects"]
+    assert "Who resembles whom" in page.sections["people"]
+    assert "One test trial" not in page.sections["people"]
+    assert "One test trial" in render().sections["people"]

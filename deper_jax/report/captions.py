@@ -1,4 +1,4 @@
-"""Writes report.html for a run of the gazing-pattern paper."""
+"""The sections of a report on captions and gazing sequences, for the gazing-pattern paper."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deper_jax.data.files import digest, write_atomically
+from deper_jax.data.files import digest
 from deper_jax.data.images import ImageError, open_image
 from deper_jax.metrics import orders
-from deper_jax.report import curves, gallery
-from deper_jax.report.caveats import caveats, upper_bounds
-from deper_jax.report.page import templates
+from deper_jax.report import gallery
+from deper_jax.report.caveats import upper_bounds
+from deper_jax.report.page import SCORES, Section
 from deper_jax.report.results import variant
 from deper_jax.report.trajectory_shapes import Overlay, overlay
 
@@ -44,33 +44,22 @@ class _Card(NamedTuple):
     shapes: Overlay | None
 
 
-def write_gaze_report(
-    path: Path,
-    title: str,
-    config: Mapping[str, Any],
-    metrics: Mapping[str, Any],
-    log: Sequence[Mapping[str, Any]],
-    samples: Sequence[Sample],
-) -> None:
-    group = metrics["test"]
+def caption_sections(
+    config: Mapping[str, Any], metrics: Mapping[str, Any], samples: Sequence[Sample]
+) -> list[Section]:
+    """Which model this is, the scores of its captions and sequences, and some of its photos."""
+    group, captions = metrics["test"], config["captioner"] != "none"
+    model = {"variant": variant(config), "upper_bounds": list(upper_bounds(config))}
+    sections = [Section("model.html", model | {"group": group}, "Model")]
+    if captions:
+        groups, cut = {"test": _caption_scores(group)}, group["counts"].get("truncated")
+        sections.append(Section("scores.html", {"groups": groups, "cut_short": cut}, SCORES))
+    if rules := {_RULES[name]: scores for name, scores in group.get("rules", {}).items()}:
+        title = "Sequences" if captions else SCORES
+        sections.append(Section("sequences.html", {"group": group, "rules": rules}, title))
     firsts = {sample.name: sample for sample in reversed(samples)}
-    captions = _caption_scores(group) if config["captioner"] != "none" else None
-    html = (
-        templates()
-        .get_template("gaze.html")
-        .render(
-            contents={"title": title, "config": config, "metrics": metrics},
-            variant=variant(config),
-            group=group,
-            groups={"test": captions} if captions else {},
-            rules={_RULES[name]: scores for name, scores in group.get("rules", {}).items()},
-            caveats=[*caveats(metrics["settings"]), *upper_bounds(config)],
-            stages=curves.stages(log),
-            cards=[_card(firsts[name]) for name in sorted(firsts, key=digest)[:_MOST_SAMPLES]],
-            cut_short=group["counts"].get("truncated"),
-        )
-    )
-    write_atomically(path, html.encode(errors="replace"))
+    cards = [_card(firsts[name]) for name in sorted(firsts, key=digest)[:_MOST_SAMPLES]]
+    return [*sections, Section("photos.html", {"group": group, "cards": cards}, "Photos")]
 
 
 def _caption_scores(group: Mapping[str, Any]) -> dict[str, Any]:
