@@ -5,21 +5,27 @@ import logging
 import os
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+import pillow_heif
+from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
+from deper_jax.data.transparency import on_background
 from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)
 
 MAX_PIXELS = 80_000_000
+MAX_JPEG_PIXELS = 250_000_000
+
+pillow_heif.register_heif_opener()
 
 _FORMATS = [
     kind
-    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
+    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
     if kind in Image.registered_extensions().values()
 ]
 IMAGE_SUFFIXES = frozenset(
@@ -29,6 +35,15 @@ _OTHER_PICTURES = frozenset(
     {".arw", ".avif", ".cr2", ".cr3", ".dng", ".eps", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
     | {".orf", ".psd", ".raf", ".rw2", ".svg", ".tga"}
 ).difference(IMAGE_SUFFIXES)
+
+# What file servers, operating systems and archivers keep beside pictures: thumbnails, deleted
+# files and snapshots.
+_SYSTEM_NAMES = frozenset(
+    {"@eadir", "@tmp", "@sharesnap", "#recycle", "#snapshot", "~snapshot", "@recycle", "@__thumb"}
+    | {"@recently-snapshot", "@transcode", "$recycle.bin", "recycler", "system volume information"}
+    | {"__macosx", "network trash folder", "temporary items", "lost+found"}
+    | {"thumbs.db", "ehthumbs.db", "desktop.ini"}
+)
 
 # ImageOps.exif_transpose also rewrites the metadata, and fails on tags that it cannot write.
 _UPRIGHT = {
@@ -40,9 +55,11 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_NOISE, _SMOOTHED_NOISE = 48, 10  # Ranges of a colour channel, out of 255.
 _warnings_lock = threading.Lock()
 
 Picture = str | os.PathLike[str] | Image.Image
+Name = TypeVar("Name", str, Path)
 
 
 class ImageError(DeperError):
@@ -56,21 +73,53 @@ class ImageError(DeperError):
         return f"{self.name}: {self.problem}."
 
 
-def open_image(source: str | os.PathLike[str] | Image.Image) -> Image.Image:
-    """The upright RGB image, with any transparency composited on white."""
+def open_image(source: Picture) -> Image.Image:
+    """Returns the upright RGB image, with any transparency on a background that shows it.
+
+    A JPEG of over `MAX_PIXELS` comes at a quarter of its width and height, so ask `image_size`
+    for the size to which pixel coordinates refer.
+    """
     with _opened(source) as image:
+        if image.width * image.height > MAX_PIXELS:
+            image.draft(None, (image.width // 4, image.height // 4))
         return _upright_rgb(image)
 
 
+def image_size(source: Picture) -> tuple[int, int]:
+    """Returns the full width and height of the upright image. Raises what `open_image` would."""
+    with _opened(source) as image:
+        if image is source or not isinstance(image, JpegImagePlugin.JpegImageFile):
+            return _upright_rgb(image).size
+        width, height = image.size
+        image.draft(None, (1, 1))  # Decoding at an eighth of the size finds damage sooner.
+        image.load()
+        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (height, width) if on_its_side else (width, height)
+
+
 def verify_image(path: Path) -> None:
-    """Raises what `open_image` would, but decodes a JPEG at an eighth of its size."""
-    with _opened(path) as image:
-        image.draft(None, (1, 1))
-        _upright_rgb(image)
+    """Raises what `open_image` would, in less time."""
+    image_size(path)
+
+
+def is_blank(image: Image.Image) -> bool:
+    """Whether the picture is one flat colour, apart from the noise of a sensor or of JPEG."""
+    image = open_image(image)
+    return _range(image) <= _NOISE and _range(image.reduce(3)) <= _SMOOTHED_NOISE
+
+
+def without_heif_twins(names: Sequence[Name]) -> Sequence[Name]:
+    """Of the files that fit one name, a converted copy is meant before the phone's original."""
+    kinds = Image.registered_extensions()
+    return [name for name in names if kinds.get(Path(name).suffix.lower()) != "HEIF"] or names
+
+
+def _range(image: Image.Image) -> int:
+    return max(high - low for low, high in image.getextrema())  # type: ignore[misc]
 
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """The files as given, with each folder replaced by the images under it, sorted."""
+    """Returns the files as given, with each folder replaced by the images under it, sorted."""
     found: list[Path] = []
     for path in map(Path, paths):
         if path.is_dir():
@@ -96,31 +145,39 @@ def _images_under(folder: Path) -> list[Path]:
 
 
 def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Every file under the folder that is not hidden, sorted. Links are followed."""
+    """Yields every file under the folder, sorted, but for hidden ones and the system's own.
+
+    Links are followed.
+    """
     if (real := folder.resolve()) in above:  # A link back to a parent.
         return
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith("."):
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise DeperError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+    for path in paths:
+        if not path.name.startswith(".") and path.name.lower() not in _SYSTEM_NAMES:
             yield from visible_files(path, above | {real}) if path.is_dir() else [path]
 
 
 @contextlib.contextmanager
-def _opened(source: str | os.PathLike[str] | Image.Image) -> Iterator[Image.Image]:
-    """The image before decoding. Any failure while it is open becomes an ImageError."""
+def _opened(source: Picture) -> Iterator[Image.Image]:
+    """Gives the image before decoding. Any failure while it is open becomes an ImageError."""
     name = (
         (getattr(source, "filename", "") or "Image") if isinstance(source, Image.Image) else source
     )
-    too_large = f"over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
+    too_large = (
+        f"over the limit of {MAX_PIXELS // 10**6} megapixels, "
+        f"or {MAX_JPEG_PIXELS // 10**6} for a JPEG file; scale it down"
+    )
     try:
         with contextlib.ExitStack() as stack:
             if isinstance(source, Image.Image):
                 image = source
             else:
-                file = stack.enter_context(Path(source).open("rb"))
-                with _warnings_lock, warnings.catch_warnings():  # Our own limit is the lower.
-                    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-                    image = Image.open(file, formats=_FORMATS)
-            if image.width * image.height > MAX_PIXELS:
+                image = _read_header(stack.enter_context(Path(source).open("rb")))
+            reducible = image is not source and isinstance(image, JpegImagePlugin.JpegImageFile)
+            if image.width * image.height > (MAX_JPEG_PIXELS if reducible else MAX_PIXELS):
                 raise ImageError(name, f"{image.width}×{image.height} is {too_large}")
             if 0 in image.size:
                 raise ImageError(name, "the image has no pixels")
@@ -136,15 +193,25 @@ def _opened(source: str | os.PathLike[str] | Image.Image) -> Iterator[Image.Imag
         raise ImageError(name, problem) from error
 
 
+def _read_header(file: IO[bytes]) -> Image.Image:
+    """Opens a file without Pillow's own limits on size, where ours take their place."""
+    is_jpeg = file.read(3) == b"\xff\xd8\xff"
+    file.seek(0)
+    if is_jpeg:
+        return JpegImagePlugin.JpegImageFile(file)
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        return Image.open(file, formats=_FORMATS)
+
+
 def _upright_rgb(image: Image.Image) -> Image.Image:
     image.load()  # Turns a TIFF upright, and drops its orientation tag.
     turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     if image.mode.startswith(("I", "F")):
         image = _eight_bit(image)
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
         image = image.convert("LA") if image.mode == "La" else image
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = on_background(image.convert("RGBA"))
     image = image.convert("RGB")
     image.info = {}  # So that the result is not turned a second time.
     return image if turn is None else image.transpose(turn)
@@ -163,6 +230,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def as_pictures(images: Iterable[Picture] | Picture) -> Iterable[Picture]:
+    """Yields one picture or each of several, and refuses anything else."""
     kinds = str | os.PathLike | Image.Image
     for image in [images] if isinstance(images, kinds) else images:
         if not isinstance(image, kinds):

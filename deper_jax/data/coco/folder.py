@@ -11,7 +11,7 @@ from deper_jax.data.coco.annotations import Annotations, ImageEntry
 from deper_jax.data.coco.entities import Entities
 from deper_jax.data.coco.photos import Photo, feature_id, image_id
 from deper_jax.data.files import digest
-from deper_jax.data.images import IMAGE_SUFFIXES, visible_files
+from deper_jax.data.images import IMAGE_SUFFIXES, visible_files, without_heif_twins
 from deper_jax.data.study.exclusions import Exclusion
 from deper_jax.data.study.image_checks import damaged_images
 from deper_jax.errors import DeperError
@@ -122,7 +122,7 @@ def match_files(entries: Mapping[str, ImageEntry], files: Iterable[Path]) -> dic
     def find(name: str) -> Path | str:
         found, ending = by_id[image_id(name)], "/" + name.replace("\\", "/").removeprefix("./")
         exact = [file for file in found if file.absolute().as_posix().endswith(ending)]
-        found = exact if exact or namesakes[image_id(name)] > 1 else found
+        found = exact if exact or namesakes[image_id(name)] > 1 else list(without_heif_twins(found))
         if len(found) > 1 and len({file.stat().st_size for file in found}) > 1:  # Not mere copies.
             return "several files have the image's name"
         return found[0] if found else "image is missing"

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from jaxtyping import Float
 
-from deper_jax.data.images import open_image
+from deper_jax.data.images import image_size
 
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)", re.IGNORECASE)
 
@@ -73,7 +73,7 @@ class Photo:
     @property
     def pixels(self) -> tuple[float, float] | None:
         """`size`, or else that of the picture."""
-        return self.size or (open_image(self.path).size if self.path else None)
+        return self.size or (image_size(self.path) if self.path else None)
 
 
 def image_id(name: object) -> str:

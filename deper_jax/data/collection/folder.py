@@ -18,6 +18,7 @@ from deper_jax.data.collection.records import (
     read_record,
     write_record,
 )
+from deper_jax.data.encoding import is_unicode
 from deper_jax.data.files import digest, write_atomically
 from deper_jax.data.study.folder import find_table
 from deper_jax.data.study.prepared import csv_lines
@@ -111,8 +112,8 @@ class Collection:
         file, header = TableFile(path), _HEADERS[table]
         with file.grids() as grids:
             tops = [sorted(map(column_name, next(grid(), []))) for grid in grids]
-        # Windows-1252 is only a guess, and a wrong one would be written into the file.
-        if path.name != table or sorted(header) not in tops or file.encoding == "cp1252":
+        # Any other encoding is only a guess, and a wrong one would be written into the file.
+        if path.name != table or sorted(header) not in tops or not is_unicode(file.encoding):
             raise DeperError(
                 f"Nothing can be added to {path} as it is now. Save it as CSV in UTF-8, named "
                 f"{table}, with just the columns {', '.join(header)} in its first row."

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from deper_jax.data.images import IMAGE_SUFFIXES
+from deper_jax.data.images import IMAGE_SUFFIXES, without_heif_twins
 from deper_jax.errors import DeperError
 
 
@@ -39,7 +39,8 @@ class ImageFolder:
             return Match(problem=f"image path leads outside images/: {written}")
         found: tuple[str, ...] = ()
         for part in path.parts:
-            names = self._listing(found).get(fold(part), [])
+            fitting = self._listing(found).get(fold(part), [])
+            names = fitting if part in fitting else without_heif_twins(fitting)
             if not names:
                 return Match(problem=f"image not found under images/: {written}")
             if len(names) > 1 and part not in names:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from deper_jax.data.images import ImageError, open_image
+from deper_jax.data.images import ImageError, image_size
 from deper_jax.data.study.writer import StudyWriter, check_folders
 from deper_jax.errors import DeperError
 from deper_jax.prepare.corpora import github
@@ -62,7 +62,7 @@ def prepare(folder: Path | None, images: Path | None, out: Path) -> None:
     images = images or folder / "WinogradImages"
     check_folders(out, images)
     pictures = Pictures(images)
-    size_of = functools.cache(lambda name: open_image(images / name).size)
+    size_of = functools.cache(lambda name: image_size(images / name))
     unseen = sorted({file.parts[-4] for file in files})[2::5]
     columns, counts = ("split", "scene"), collections.Counter[str]()
     with StudyWriter(

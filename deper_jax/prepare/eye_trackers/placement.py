@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from deper_jax.data.images import open_image
+from deper_jax.data.images import image_size
 from deper_jax.errors import DeperError
 from deper_jax.prepare.eye_trackers.export import Export, Fixation, Frame, Rectangle, Size
 
@@ -133,7 +133,7 @@ def _picture_size(path: Path, *version: int) -> Size:
     with Image.open(path) as image:
         if image.format == "JPEG" and image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
             return image.size  # Without decoding it.
-    return open_image(path).size
+    return image_size(path)
 
 
 def _within(shown_at: Rectangle, x: float, y: float) -> tuple[float, float]:

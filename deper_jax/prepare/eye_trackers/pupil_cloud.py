@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from deper_jax.data.images import open_image
+from deper_jax.data.images import image_size
 from deper_jax.data.tables.rows import column_name, read_table
 from deper_jax.prepare.eye_trackers.export import SECONDS, Export, Size
 
@@ -35,4 +35,4 @@ def add_sections(
 
 def reference_size(fixations: Path) -> Size | None:
     found = sorted(fixations.parent.glob("reference_image.*"))
-    return open_image(found[0]).size if found else None
+    return image_size(found[0]) if found else None

@@ -1,12 +1,18 @@
+import bz2
 import csv
+import gzip
 import io
+import lzma
+import tarfile
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deper_jax.data.encoding import decode
 from deper_jax.data.study import attention_table
 from deper_jax.data.tables import file as table_file
 from deper_jax.data.tables.file import TableFile
@@ -72,8 +78,8 @@ def test_a_cut_file_loses_no_row_in_silence(tmp_path_factory, rows, lost):
         assert found == rows[: len(found)] and len(found) + len(cut) == begun
 
 
-def test_a_large_file_is_read_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_file, "_PIECE", 10_000)
+def test_a_large_file_is_read_in_pieces(tmp_path):
+    decode("é".encode("cp1252"))  # The detector loads its models once.
     body = ("id,text\n" + f"a,{'b' * 998}\n" * 5000).encode()
     (path := tmp_path / "large.csv").write_bytes(body + "z,café\n".encode())
     tracemalloc.start()
@@ -83,7 +89,7 @@ def test_a_large_file_is_read_in_pieces(tmp_path, monkeypatch):
     assert peak < len(body) / 5
 
     path.write_bytes(body + "z,café\n".encode("cp1252"))
-    assert TableFile(path).encoding == "cp1252"
+    assert list(TableFile(path).lines())[-1] == "z,café\n"
     path.write_bytes("é\n".encode() + body + "z,café\n".encode("cp1252"))
     with pytest.raises(DeperError, match="line 5003"):
         list(read_table(path, ["id", "text"]))
@@ -103,6 +109,27 @@ def test_limits_on_size(tmp_path, monkeypatch):
     file = TableFile(path, max_bytes=20_000)
     with pytest.raises(DeperError, match="over the limit"):
         list(read_table(file, ["id"]))
+
+
+def test_gzip_is_read_within_bounds(tmp_path, monkeypatch):
+    packed = gzip.compress("id,text,x\na,café,1\n".encode("utf-16"))
+    assert read(tmp_path, packed) == ([("a", "café", 1)], [2])
+    with pytest.raises(DeperError, match="damaged or cut off"):
+        read(tmp_path, packed[:-9])
+    monkeypatch.setattr(table_file, "_RATIO_FROM", 10**5)
+    with pytest.raises(DeperError, match="unpacks to over 200 times"):
+        read(tmp_path, gzip.compress(b"\n" * 10**6))
+
+
+def test_other_archives_are_named_as_compressed(tmp_path):
+    text, zipped, tarred = b"id,text,x\n", io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as archive:
+        archive.writestr("table.csv", text)
+    with tarfile.open(fileobj=tarred, mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("table.csv"))
+    for data in (bz2.compress(text), lzma.compress(text), zipped.getvalue(), tarred.getvalue()):
+        with pytest.raises(DeperError, match=r"is a compressed file.*Unpack it"):
+            read(tmp_path, data)
 
 
 def test_rows_past_the_limit_of_a_trial_are_excluded(load, monkeypatch):

@@ -57,7 +57,7 @@ def test_rows_are_numbered_as_in_a_spreadsheet(read):
 
 def test_a_guessed_code_page_is_said(read, caplog):
     read("id,text\na,café\n".encode("cp1252"))
-    assert "Windows-1252, with the characters é" in caplog.text
+    assert "cp1252, with the characters é" in caplog.text
 
 
 def test_workbook(tmp_path):
@@ -106,7 +106,7 @@ def test_doubtful_tables_are_refused(read, content, message):
 @pytest.mark.parametrize("last", [b"c", b'c,"red, bl', "c,café".encode()[:-1]])
 def test_a_cut_off_row_can_be_reported(read, last):
     cut = []
-    rows = read(b"id,text\na,b\n" + last, on_cut_off=cut.append)
+    rows = read("id,text\na,é\n".encode() + last, on_cut_off=cut.append)
     assert ([row.number for row in rows], cut) == ([2], [3])
 
 
