@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from deper_jax.data.collection.folder import open_collection
-    from deper_jax.serve.server import address, listen, serve
+    from deper_jax.serve.server import link, listen, serve
 
     for option, least in (("examples", 1), ("comparisons", 0)):
         if (count := getattr(args, option)) is not None and not least <= count <= 10_000:
@@ -51,11 +51,11 @@ def run(args: argparse.Namespace) -> None:
         listen(args.host, args.port) as listening,
         open_collection(Path(args.study), *plan) as collection,
     ):
-        from deper_jax.serve.app import make_app
         from deper_jax.serve.study.opening import open_user_study
+        from deper_jax.serve.study.routes import make_app
 
         models = args.model, args.baseline, args.whisper, args.language
         with open_user_study(collection, *models) as study:
             print(f"Collecting in {args.study}. Ctrl+C stops. Open:", file=sys.stderr)
-            print(address(listening), flush=True)
+            print(link(args.host, listening.getsockname()[1], study.roster.server_key), flush=True)
             serve(make_app(study, args.host), listening)

@@ -1,1 +1,5 @@
-"""The page of `deper serve`, and the routes behind it."""
+"""The local servers of `deper serve`.
+
+`server.py`, `guard.py`, `messages.py` and `photos.py` suit any of them. Each subfolder has the
+routes and files of one.
+"""

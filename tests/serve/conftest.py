@@ -6,8 +6,8 @@ import pytest
 
 from deper_jax.data.collection.folder import open_collection
 from deper_jax.data.text.nouns import NounFinder
-from deper_jax.serve.app import make_app
 from deper_jax.serve.study.listener import Listener
+from deper_jax.serve.study.routes import make_app
 from deper_jax.serve.study.systems import load_systems
 from deper_jax.serve.study.user_study import UserStudy
 from deper_jax.storage import starters

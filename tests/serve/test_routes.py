@@ -11,7 +11,6 @@ from PIL import ExifTags, Image
 
 from deper_jax import DeperError, Persona, Personalizer, Study
 from deper_jax.data.collection.records import Comparison, Pair, System
-from deper_jax.serve.app import make_app
 from deper_jax.serve.study.preferences import preference_table
 from deper_jax.serve.study.systems import Describer, load_systems
 from deper_jax.storage.run import Run
@@ -45,38 +44,6 @@ def wav(seconds, rate=16000, sound=b"\0\0\0\0"):
         file.setparams((1, 2, rate, 0, "NONE", ""))
         file.writeframes(sound * (seconds * rate // 2))
     return content.getvalue()
-
-
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"Host": "other.example"},
-        {"Host": "localhost.other.example:8000"},
-        {"Host": "192.0.2.1"},
-        {"Host": "other.example", "Origin": "http://other.example"},
-        {"Origin": "http://other.example"},
-        {"Origin": "http://localhost:9"},
-        {"Origin": "null"},
-        {"Sec-Fetch-Site": "cross-site"},
-        {"Sec-Fetch-Site": "same-site"},
-    ],
-)
-def test_other_sites_are_refused(client, folder, headers):
-    trial = {"image": FIRST, "description": "A house."}
-    assert post(client, "trials", json=trial, headers=headers).status_code == 403
-    for path in ("/api/state?subject=ann", "/pictures/0"):
-        assert client.get(path, headers=headers).status_code == 403
-    assert not (folder / "descriptions.csv").exists()
-
-
-def test_the_page_answers_to_its_own_names_and_to_links(client, user_study):
-    for host in ("localhost:9000", "127.0.0.1:8000", "[::1]:8000"):
-        page = client.get("/", headers={"Host": host, "Sec-Fetch-Site": "cross-site"})
-        assert page.status_code == 200
-        assert "default-src 'self'" in page.headers["Content-Security-Policy"]
-    shared = make_app(user_study, "0.0.0.0").test_client()
-    assert shared.get("/", headers={"Host": "192.0.2.1:8000"}).status_code == 200
-    assert shared.get("/", headers={"Host": "other.example"}).status_code == 403
 
 
 def test_bad_trials_are_refused_with_their_cause(client, folder):

@@ -49,6 +49,12 @@ class Collection:
     def image(self, name: str) -> Path:
         return self.folder / "images" / name
 
+    def subjects(self) -> set[str]:
+        """Returns everyone who has a trial or a comparison."""
+        with self.lock:
+            described = {subject for subject, *_ in self._rows("descriptions.csv")}
+            return described | {comparison.subject for comparison in self.comparisons()}
+
     def descriptions(self, subject: str) -> dict[str, str]:
         """One person's, by the name of the picture."""
         with self.lock:

@@ -1,6 +1,5 @@
 """All that a participant can do, with no word of HTTP. A subject is as `subject_id` gives it."""
 
-import io
 import tempfile
 import threading
 from pathlib import Path
@@ -10,18 +9,18 @@ import msgspec
 
 from deper_jax.data.collection.folder import Collection
 from deper_jax.data.collection.records import MAX_WORDS, Box, Narration, Recording
-from deper_jax.data.images import ImageError, open_image, verify_image
+from deper_jax.data.collection.roster import Roster
+from deper_jax.data.images import open_image
 from deper_jax.data.study.description_table import text_fault
 from deper_jax.data.study.study import Study
 from deper_jax.data.text.nouns import NounFinder
 from deper_jax.errors import DeperError
+from deper_jax.serve.photos import as_jpeg, open_upload
 from deper_jax.serve.study.blind import BlindComparisons
 from deper_jax.serve.study.listener import Listener
 from deper_jax.serve.study.pointing import pointed_boxes
 from deper_jax.serve.study.systems import Systems
 from deper_jax.storage.persona import Persona
-
-_LONGEST_SIDE = 1600
 
 
 class UserStudy:
@@ -29,6 +28,7 @@ class UserStudy:
         self, collection: Collection, systems: Systems, finder: NounFinder, listener: Listener
     ) -> None:
         self.collection, self.listener = collection, listener
+        self.roster = Roster(collection)
         self._systems, self._finder = systems, finder
         self._turn, self._tagging = threading.Lock(), threading.Lock()
         self._personas: dict[str, tuple[dict[str, str], Persona]] = {}
@@ -48,10 +48,7 @@ class UserStudy:
 
     def picture(self, number: int) -> bytes:
         """As a JPEG that is upright as the models see it, whatever a browser makes of the file."""
-        image = open_image(self.collection.image(self.collection.plan.pictures[number]))
-        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-        image.save(jpeg := io.BytesIO(), "JPEG", quality=92, subsampling=0)
-        return jpeg.getvalue()
+        return as_jpeg(open_image(self.collection.image(self.collection.plan.pictures[number])))
 
     def add(self, narration: Narration) -> list[Box]:
         if narration.image not in self.collection.plan.pictures:
@@ -74,16 +71,11 @@ class UserStudy:
 
     def describe(self, subject: str, photo: bytes) -> dict[str, Any]:
         """In the person's manner, and as the backbone does by itself."""
-        with tempfile.TemporaryDirectory() as scratch:
-            (path := Path(scratch, "photo")).write_bytes(photo)  # A file is seen once for both.
-            try:
-                verify_image(path)
-                persona = self._persona(subject)
-                with self._turn:
-                    (own,) = self._systems.main.describe([path], persona)
-                    (plain,) = self._systems.plain.describe([path])
-            except ImageError as error:
-                raise ImageError("The photo", error.problem) from error
+        images: list[Any] = [open_upload(photo)]
+        persona = self._persona(subject)
+        with self._turn:
+            (own,) = self._systems.main.describe(images, persona)
+            (plain,) = self._systems.plain.describe(images)
         return {
             key: {"description": str(text), "truncated": text.truncated}
             for key, text in (("personal", own), ("plain", plain))
