@@ -7,13 +7,13 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from deper_jax.data.study.exclusions import pool_exclusions
 from deper_jax.errors import first_few
 
 if TYPE_CHECKING:
-    from deper_jax.data.study.study import Study
+    from deper_jax import Study
 
 _SHOWN = 10
+_MOST_FILES = 3  # A fault that more files have is shown once for all of them.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.data.study.study import Study
+    from deper_jax import Study
 
     print_study(Study.load(args.study), args.json)
 
 
 def print_study(study: "Study", as_json: bool, all_in: str = "--json") -> None:
+    """Prints what a study holds and leaves out. `all_in` says where every excluded row is."""
     counts = {
         "subjects": len(study.subjects),
         "images": len({trial.name for trial in study.trials}),
@@ -64,7 +65,13 @@ def _exclusions(study: "Study", all_in: str) -> Iterator[str]:
         yield "No rows are excluded."
         return
     yield f"Excluded rows: {len(study.excluded):,} ({all_in} lists them all)"
-    for (file, kind), group in pool_exclusions(study.excluded).items():
+    files = collections.Counter(kind for _, kind in {(e.file, e.kind) for e in study.excluded})
+    groups = collections.defaultdict(list)
+    for exclusion in study.excluded:
+        count = files[exclusion.kind]
+        file = exclusion.file if count <= _MOST_FILES else f"{count:,} files"
+        groups[file, exclusion.kind].append(exclusion)
+    for (file, kind), group in groups.items():
         yield f"  {file}: {kind} ({len(group):,})"
         rows = collections.defaultdict(list)
         for exclusion in group:

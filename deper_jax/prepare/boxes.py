@@ -11,10 +11,10 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from deper_jax.data import files
-from deper_jax.data.study.folder import find_table
 from deper_jax.data.study.image_folder import ImageFolder
 from deper_jax.data.study.splits import enrolment_trials
 from deper_jax.data.study.study import Study
+from deper_jax.data.study.table_files import find_table
 from deper_jax.data.study.trial import Trial
 from deper_jax.data.study.writer import StudyWriter
 from deper_jax.data.tables.rows import TableRow, read_table

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from deper_jax.data.coco.photos import NO_REGIONS, Regions, image_id
+from deper_jax.data.encoding import decode
 from deper_jax.data.study.exclusions import Exclusion
 from deper_jax.errors import DeperError
 
@@ -75,7 +76,7 @@ class Annotations:
                     entry.boxes[key] = box, label, bool(note.get("iscrowd"))
 
     def add_split(self, path: Path) -> None:
-        """Its captions serve for the images that have none yet."""
+        """Reads Karpathy's split, whose captions serve for the images that have none yet."""
         with parsed(path, "Karpathy's split") as content:
             ids = {image_id(entry.name): key for key, entry in self.entries.items()}
             for number, image in enumerate(content["images"], 1):
@@ -127,13 +128,13 @@ class Annotations:
 
 @contextlib.contextmanager
 def parsed(path: Path, layout: str, shrink: Any = None) -> Iterator[Any]:
-    """A JSON file's content. What goes wrong while it is read is blamed on its layout."""
+    """Gives a JSON file's content. What goes wrong while it is used is blamed on its layout."""
     try:
-        yield json.loads(path.read_bytes(), object_hook=shrink or _without_unused)
+        yield json.loads(decode(path.read_bytes(), path)[0], object_hook=shrink or _without_unused)
     except OSError as error:
         raise DeperError(f"Cannot read {path}: {error.strerror}.") from error
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise DeperError(f"{path} is not JSON in UTF-8, or is cut off: {error}.") from error
+    except json.JSONDecodeError as error:
+        raise DeperError(f"{path} is not JSON, or is cut off: {error}.") from error
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise DeperError(f"{path} does not have the layout of {layout}: {problem}.") from error
@@ -152,7 +153,7 @@ def _without_unused(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _label(category: dict[str, Any]) -> str:
-    """Commas part the names of one class, as in Visual Genome."""
+    """Joins the names of one class with commas, as Visual Genome does."""
     names = [category["name"], *category.get("synonyms", ())]
     return ",".join(dict.fromkeys(name.replace("_", " ").strip() for name in names))
 

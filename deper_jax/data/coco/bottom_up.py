@@ -14,6 +14,7 @@ from jaxtyping import Float
 from tqdm.auto import tqdm
 
 from deper_jax.data.coco.photos import Regions, image_id
+from deper_jax.data.encoding import decode
 from deper_jax.data.files import cache_dir, digest, file_digest, write_json
 from deper_jax.errors import DeperError
 
@@ -30,7 +31,9 @@ class _Stored(NamedTuple):
 
 
 class FeatureFile(abc.ABC):
-    """Regions keep the file's order, which is that of the detector's confidence.
+    """A file or folder of regions and their features.
+
+    Regions keep the file's order, which is that of the detector's confidence.
 
     Attributes:
         identity: Changes with the file's contents.
@@ -57,7 +60,10 @@ class FeatureFile(abc.ABC):
         return image in self._places
 
     def regions(self, image: str, size: tuple[float, float] | None) -> Regions:
-        """`size` serves where the file has none. Without class names a label is `#12`."""
+        """Returns an image's regions. `size` is the image's, for files that do not state it.
+
+        Without class names, a label is the class number, as in `#12`.
+        """
         with self._reading(image):
             count, boxes, own_size, classes = self._stored(self._places[image])
             labels = [""] * count if classes is None else list(map(self._label, classes))
@@ -179,7 +185,7 @@ class _Hdf5(FeatureFile):
 
 
 def open_features(path: Path, classes: Sequence[str] = ()) -> FeatureFile:
-    """A TSV or HDF5 file, a folder of TSV files, or a folder of npz files or the one above it."""
+    """Opens a TSV or HDF5 file, a folder of TSV or npz files, or the folder above npz files."""
     if path.is_dir():
         if _tsv_files(path):
             return _Tsv(path, classes)
@@ -190,15 +196,20 @@ def open_features(path: Path, classes: Sequence[str] = ()) -> FeatureFile:
 
 
 def read_classes(path: Path) -> list[str]:
-    """A name on each line, as in objects_vocab.txt."""
+    """Reads a file with a class name on each line, such as objects_vocab.txt."""
     try:
-        data = path.read_bytes()
-        lines = data.decode(json.detect_encoding(data)).strip().splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise DeperError(f"Cannot read the class names in {path}: {error}") from error
-    if not lines:
+        text, _ = decode(path.read_bytes(), path)
+    except OSError as error:
+        raise DeperError(f"Cannot read the class names in {path}: {error.strerror}.") from error
+    names = [line.strip() for line in text.strip().splitlines()]
+    if not names:
         raise DeperError(f"{path} names no class. Put a name on each line.")
-    return [name.strip() for name in lines]
+    if "" in names:
+        raise DeperError(
+            f"{path} has an empty line after {names[names.index('') - 1]!r}. A name's line is "
+            "its class number, so delete that line or give it a name."
+        )
+    return names
 
 
 def _tsv_files(folder: Path) -> list[Path]:
@@ -208,8 +219,10 @@ def _tsv_files(folder: Path) -> list[Path]:
 def _lines(file: Path) -> dict[str, list[int]]:
     """Where each image's line begins, where its features do, and where it ends. It is cached."""
     note = cache_dir("indices", f"{file_digest(file)}.json")
-    with contextlib.suppress(OSError, ValueError):
-        return json.loads(note.read_bytes())
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        noted, checksum = json.loads(note.read_bytes())
+        if checksum == digest(noted):
+            return noted
     spans: dict[str, list[int]] = {}
     with file.open("rb") as lines:
         start = 0
@@ -224,7 +237,7 @@ def _lines(file: Path) -> dict[str, list[int]]:
                 spans.setdefault(image, [start, start + line.rindex(b"\t") + 1, start + len(line)])
             start += len(line)
     with contextlib.suppress(OSError):
-        write_json(note, spans)
+        write_json(note, [spans, digest(spans)])
     return spans
 
 

@@ -11,7 +11,7 @@ _UNMATCHED = "_"
 
 
 class Detection(NamedTuple):
-    """`row` points into coco_detections.hdf5. `box` is in pixels."""
+    """A detected object: its row in coco_detections.hdf5, and its box in pixels."""
 
     row: int
     box: tuple[float, ...]
@@ -27,6 +27,8 @@ class _Caption(NamedTuple):
 
 
 class Entities:
+    """A COCO Entities file, which grounds the noun chunks of each caption in detections."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with parsed(path, "COCO Entities", _shrunk) as content:
@@ -36,7 +38,7 @@ class Entities:
             }
 
     def mentions(self, image: str, captions: Sequence[str]) -> list[Mentions | None]:
-        """None for a caption that the file lacks."""
+        """Returns what each caption mentions, or None for a caption that the file lacks."""
         known = {
             _letters(text): each.mentions for text, each in self._captions.get(image, {}).items()
         }

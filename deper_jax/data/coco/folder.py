@@ -10,10 +10,10 @@ from typing import Self
 from deper_jax.data.coco.annotations import Annotations, ImageEntry
 from deper_jax.data.coco.entities import Entities
 from deper_jax.data.coco.photos import Photo, feature_id, image_id
-from deper_jax.data.files import digest
+from deper_jax.data.files import digest, file_digest
 from deper_jax.data.images import IMAGE_SUFFIXES, visible_files, without_heif_twins
 from deper_jax.data.study.exclusions import Exclusion
-from deper_jax.data.study.image_checks import damaged_images
+from deper_jax.data.study.image_checks import damaged_images, image_digests
 from deper_jax.errors import DeperError
 
 _HELD_OUT = 0.05
@@ -23,7 +23,15 @@ _KARPATHY = ("dataset_coco", "dataset_flickr", "dataset.json")
 
 @dataclasses.dataclass(frozen=True)
 class CocoFolder:
-    """`labels` are the classes of the labelled boxes. `has_split` is false where ours was drawn."""
+    """The contents of a folder in COCO's layout.
+
+    Attributes:
+        path: The folder.
+        photos: The usable photos, each with its captions and split.
+        labels: The classes of the labelled boxes.
+        has_split: Whether the folder gives the split. Otherwise it was drawn.
+        excluded: Every entry that was left out, with the reason.
+    """
 
     path: Path
     photos: Sequence[Photo]
@@ -40,7 +48,7 @@ class CocoFolder:
         needs_pixels: bool = True,
         featured: Container[str] | None = None,
     ) -> Self:
-        """`featured` are the ids in the feature file, where there is one."""
+        """Reads the folder. `featured` holds the ids in the feature file, where there is one."""
         notes = read_annotations(path, entities)
         has_split = any(entry.split for entry in notes.entries.values())
         pictures = (file for file in visible_files(path) if file.suffix.lower() in IMAGE_SUFFIXES)
@@ -61,7 +69,8 @@ class CocoFolder:
         if needs_pixels:
             damaged = damaged_images({key: f for key, f in found.items() if isinstance(f, Path)})
             found |= {key: f"image cannot be used: {fault}" for key, fault in damaged.items()}
-        drawn = _drawn_split([key for key, file in found.items() if not isinstance(file, str)])
+        usable = {key: file for key, file in found.items() if not isinstance(file, str)}
+        drawn = {} if has_split else _drawn_split(usable)
         photos = []
         for key, entry in sorted(notes.entries.items()):
             if isinstance(file := found[key], str):
@@ -85,6 +94,7 @@ class CocoFolder:
 
 
 def read_annotations(folder: Path, entities: Entities | None = None) -> Annotations:
+    """Joins the files of captions, boxes and splits that lie in a folder or its `annotations/`."""
     if not folder.is_dir():
         raise DeperError(f"{folder} is not a folder. Give the one that holds COCO-format data.")
     files = [f for f in sorted([*folder.glob("*"), *folder.glob("annotations/*")]) if f.is_file()]
@@ -100,6 +110,8 @@ def read_annotations(folder: Path, entities: Entities | None = None) -> Annotati
             f"{folder} is not COCO-format data: neither it nor its annotations/ folder holds "
             "captions*.json or Karpathy's dataset_coco.json."
         )
+    if len(set(map(file_digest, copies := named("dataset_coco")))) > 1:
+        raise DeperError(f"{' and '.join(map(str, copies))} differ. Keep the split that is meant.")
     notes = Annotations()
     for file in named("captions"):
         notes.add_captions(file)
@@ -113,7 +125,7 @@ def read_annotations(folder: Path, entities: Entities | None = None) -> Annotati
 
 
 def match_files(entries: Mapping[str, ImageEntry], files: Iterable[Path]) -> dict[str, Path | str]:
-    """Each entry's picture, or why it has none. No other file is opened, whatever a name says."""
+    """Finds each entry's picture among `files` alone, or says why it has none."""
     by_id = collections.defaultdict(list)
     for file in files:
         by_id[image_id(file.name)].append(file)
@@ -123,15 +135,27 @@ def match_files(entries: Mapping[str, ImageEntry], files: Iterable[Path]) -> dic
         found, ending = by_id[image_id(name)], "/" + name.replace("\\", "/").removeprefix("./")
         exact = [file for file in found if file.absolute().as_posix().endswith(ending)]
         found = exact if exact or namesakes[image_id(name)] > 1 else list(without_heif_twins(found))
-        if len(found) > 1 and len({file.stat().st_size for file in found}) > 1:  # Not mere copies.
+        if len(found) > 1 and len({_identity(file) for file in found}) > 1:
             return "several files have the image's name"
         return found[0] if found else "image is missing"
 
     return {key: find(entry.name) for key, entry in entries.items()}
 
 
-def _drawn_split(ids: Sequence[str]) -> dict[str, str]:
-    """The same for every seed, so that runs compare."""
-    held_out = min(math.ceil(_HELD_OUT * len(ids)), _MOST_HELD_OUT, len(ids) // 3)
-    splits = ["test"] * held_out + ["val"] * held_out + ["train"] * (len(ids) - 2 * held_out)
-    return dict(zip(sorted(ids, key=digest), splits, strict=True))
+def _identity(file: Path) -> str:
+    return file_digest(file) if file.is_file() else str(file)
+
+
+def _drawn_split(files: Mapping[str, Path | None]) -> dict[str, str]:
+    """Draws a split that keeps identical pictures together, and is the same for every seed."""
+    sizes = {key: file.stat().st_size for key, file in files.items() if file and file.is_file()}
+    counts = collections.Counter(sizes.values())
+    contents = image_digests(
+        {key: file for key, file in files.items() if file and counts[sizes.get(key, -1)] > 1}
+    )
+    groups = collections.defaultdict(list)
+    for key in sorted(files, key=digest):
+        groups[contents.get(key, key)].append(key)
+    held_out = min(math.ceil(_HELD_OUT * len(groups)), _MOST_HELD_OUT, len(groups) // 3)
+    splits = ["test"] * held_out + ["val"] * held_out + ["train"] * (len(groups) - 2 * held_out)
+    return {key: split for keys, split in zip(groups.values(), splits, strict=True) for key in keys}

@@ -16,7 +16,10 @@ _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)", re.IGNORECASE)
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Regions:
-    """The most prominent first. Boxes are x0, y0, x1, y1 in fractions. A label may be empty."""
+    """The regions of one photo, the most prominent first.
+
+    Boxes are x0, y0, x1 and y1 in fractions of the photo. A label may be empty.
+    """
 
     boxes: Float[np.ndarray, "regions 4"]
     labels: tuple[str, ...]
@@ -35,7 +38,7 @@ class Regions:
 
     @property
     def names(self) -> list[str]:
-        """To show. A label may hold several names, parted by commas."""
+        """The name to show for each region. A label may hold several, parted by commas."""
         return [label.partition(",")[0] or "region" for label in self.labels]
 
     def as_json(self) -> list[dict[str, Any]]:
@@ -60,7 +63,7 @@ NO_REGIONS = Regions(np.zeros((0, 4), np.float32), ())
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Photo:
-    """`size` is the width and height to which pixel coordinates refer."""
+    """A photo with its captions. `size` is the width and height that pixel boxes refer to."""
 
     id: str
     name: str
@@ -72,7 +75,7 @@ class Photo:
 
     @property
     def pixels(self) -> tuple[float, float] | None:
-        """`size`, or else that of the picture."""
+        """The size that the annotations state, or else that of the picture."""
         return self.size or (image_size(self.path) if self.path else None)
 
 
@@ -85,5 +88,5 @@ def image_id(name: object) -> str:
 
 
 def feature_id(key: str, name: str, featured: Container[str]) -> str:
-    """A feature file knows an image by its id or by its file's name. Empty if by neither."""
+    """Returns the id or file name by which a feature file knows an image, or else nothing."""
     return next((each for each in (key, image_id(name)) if each in featured), "")

@@ -20,8 +20,8 @@ from deper_jax.data.collection.records import (
 )
 from deper_jax.data.encoding import is_unicode
 from deper_jax.data.files import digest, write_atomically
-from deper_jax.data.study.folder import find_table
 from deper_jax.data.study.prepared import csv_lines
+from deper_jax.data.study.table_files import find_table
 from deper_jax.data.tables.file import TableFile
 from deper_jax.data.tables.rows import column_name, read_table
 from deper_jax.errors import DeperError

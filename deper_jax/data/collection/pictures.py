@@ -10,9 +10,9 @@ from deper_jax.data.collection.records import Plan, read_record, write_record
 from deper_jax.data.files import file_digest
 from deper_jax.data.images import ImageError, find_images, verify_image
 from deper_jax.data.study.drawing import COLOURS, Thing, draw_scene
-from deper_jax.data.study.folder import find_table
 from deper_jax.data.study.image_folder import ImageFolder, check_image_folder
 from deper_jax.data.study.prepared import remove
+from deper_jax.data.study.table_files import find_table
 from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,12 @@
 """Reads `descriptions.csv` into trials, as yet without attention."""
 
+import collections
 import dataclasses
 import sys
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from deper_jax.data.study.exclusions import CUT_OFF, Exclusion
 from deper_jax.data.study.image_checks import damaged_images
@@ -15,29 +19,34 @@ SPLITS = ("train", "val", "test", "support")
 MAX_DESCRIPTION = 20_000
 
 
-def usable_descriptions(path: Path, images: ImageFolder) -> tuple[list[Trial], list[Exclusion]]:
-    """As `read_descriptions`, but a table without a usable trial is refused."""
-    trials, excluded = read_descriptions(path, images)
-    if not trials and not excluded:
-        raise DeperError(f"{path} has no rows under its header. Add one for each trial.")
-    if not trials:
-        message = f"{excluded[0].reason}. No row is usable; mend this one and those like it."
-        raise row_error(path, excluded[0].row, message)
-    return trials, excluded
+class DescriptionTable(NamedTuple):
+    """What a table of descriptions holds.
+
+    Attributes:
+        trials: The usable trials, in file order.
+        excluded: Each other row, with its reason.
+        repeats: For each trial, how many other rows have the same subject and image.
+    """
+
+    trials: list[Trial]
+    excluded: list[Exclusion]
+    repeats: np.ndarray
 
 
-def read_descriptions(path: Path, images: ImageFolder) -> tuple[list[Trial], list[Exclusion]]:
-    """The usable trials in file order, and an exclusion for each other row."""
+def read_descriptions(path: Path, images: ImageFolder) -> DescriptionTable:
+    """Reads the table and checks its images. One without a usable trial is refused."""
     excluded = []
 
     def exclude(number: int, reason: str = CUT_OFF) -> None:
         excluded.append(Exclusion(path.name, number, reason))
 
     kept: dict[tuple[str, str], tuple[int, str, str | None]] = {}
+    listed: collections.Counter[tuple[str, str]] = collections.Counter()
     scenes: dict[str, str] = {}
     columns = ("subject", "image", "description")
     for row in read_table(path, columns, ("split", "scene"), on_cut_off=exclude):
         subject, image = sys.intern(row["subject"]), images.match(row["image"])
+        listed[subject, image.name] += 1
         if reason := _fault(row, scenes.get(image.name, "")) or image.problem:
             exclude(row.number, reason)
         elif first := kept.get((subject, image.name)):
@@ -65,7 +74,14 @@ def read_descriptions(path: Path, images: ImageFolder) -> tuple[list[Trial], lis
                 scene=scenes[name] or name,
             )
         )
-    return trials, sorted(excluded, key=lambda exclusion: exclusion.row)
+    excluded.sort(key=lambda exclusion: exclusion.row)
+    if not trials and not excluded:
+        raise DeperError(f"{path} has no rows under its header. Add one for each trial.")
+    if not trials:
+        message = f"{excluded[0].reason}. No row is usable; mend this one and those like it."
+        raise row_error(path, excluded[0].row, message)
+    repeats = np.array([listed[trial.subject, trial.name] - 1 for trial in trials])
+    return DescriptionTable(trials, excluded, repeats)
 
 
 def _fault(row: TableRow, known_scene: str) -> str:
@@ -75,7 +91,7 @@ def _fault(row: TableRow, known_scene: str) -> str:
 
 
 def text_fault(subject: str, description: str) -> str:
-    """Why a trial with this stripped text cannot be used; empty if it can."""
+    """Says why a trial with this stripped text cannot be used, or nothing if it can."""
     if not subject:
         return "blank subject"
     if not description:

@@ -14,18 +14,29 @@ _MOST_FILES = 3
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Exclusion:
-    """`row` is as a spreadsheet shows it. `reason` is a kind of fault, then maybe `: details`."""
+    """A row that is left out.
+
+    Attributes:
+        file: The name of the row's file.
+        row: Its number, as a spreadsheet shows it.
+        reason: The kind of fault, which may be followed by a colon and details.
+    """
 
     file: str
     row: int
     reason: str
 
+    @property
+    def kind(self) -> str:
+        """The reason without its details."""
+        return self.reason.partition(": ")[0]
+
 
 def group_exclusions(excluded: Iterable[Exclusion]) -> dict[tuple[str, str], list[Exclusion]]:
-    """The exclusions by file and kind of fault."""
+    """Groups the exclusions by file and kind of fault."""
     groups = collections.defaultdict(list)
     for exclusion in excluded:
-        groups[exclusion.file, exclusion.reason.partition(": ")[0]].append(exclusion)
+        groups[exclusion.file, exclusion.kind].append(exclusion)
     return dict(groups)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +21,7 @@ _SOUND = "sound"
 
 
 def damaged_images(files: Mapping[str, Path]) -> dict[str, str]:
-    """What is wrong with each file that does not decode."""
+    """Says what is wrong with each file that does not decode."""
     problems = {}
 
     def verdict(name: str) -> str:
@@ -36,14 +37,14 @@ def damaged_images(files: Mapping[str, Path]) -> dict[str, str]:
 
 
 def image_digests(files: Mapping[str, Path]) -> dict[str, str]:
-    """The SHA-256 of each file's bytes."""
+    """Returns the SHA-256 of each file's bytes."""
     return _for_each(files, lambda name: file_digest(files[name]), "hashing images")
 
 
 def _for_each(
     files: Mapping[str, Path], examine: Callable[[str], str], task: str, *settings: object
 ) -> dict[str, str]:
-    """Each file's result, a single word. An empty one is never remembered."""
+    """Returns each file's result, which is a single word. An empty one is never remembered."""
     large = len(files) >= _REMEMBERED_FROM
     notes = _Notes(digest(task, settings, _common_folder(files))) if large else None
     stamps = {name: _stamp(path) for name, path in files.items()} if notes else {}
@@ -81,8 +82,12 @@ def _stamp(path: Path) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
+def _checksum(stamp: str, result: str) -> str:
+    return f"{zlib.crc32((stamp + result).encode()):08x}"
+
+
 class _Notes:
-    """Lines of `stamp result .` in the cache. Without them, the work is merely done again."""
+    """Lines of `stamp result checksum` in the cache. The work for a lost one is done again."""
 
     def __init__(self, key: str) -> None:
         self._path = cache_dir("images", f"{key[:32]}.txt")
@@ -90,13 +95,13 @@ class _Notes:
     def read(self) -> dict[str, str]:
         try:
             with self._path.open(encoding="ascii", errors="replace") as file:
-                lines = map(str.split, file)
-                return {words[0]: words[1] for words in lines if words[2:] == ["."]}
+                lines = (words for words in map(str.split, file) if len(words) == 3)
+                return {a: b for a, b, checksum in lines if checksum == _checksum(a, b)}
         except OSError:
             return {}
 
     def add(self, results: Mapping[str, str]) -> None:
-        lines = [f"{stamp} {result} ." for stamp, result in results.items() if stamp and result]
+        lines = [f"{a} {b} {_checksum(a, b)}" for a, b in results.items() if a and b]
         if lines:
             with contextlib.suppress(OSError):
                 self._path.parent.mkdir(parents=True, exist_ok=True)

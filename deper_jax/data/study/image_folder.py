@@ -18,7 +18,10 @@ class Match(NamedTuple):
 
 
 class ImageFolder:
-    """Lists only the folders that are named, each once, so links to large corpora are cheap."""
+    """Finds the pictures under a study's `images/` by the names that its tables give them.
+
+    Only the folders that are named are listed, each once, so links to large corpora are cheap.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -26,7 +29,7 @@ class ImageFolder:
         self._matches: dict[str, Match] = {}
 
     def match(self, written: str) -> Match:
-        """The file of that name, else the only one that differs in case or by its suffix."""
+        """Finds the file of that name, or else the only one that differs in case or suffix."""
         if written not in self._matches:
             self._matches[written] = self._match(written)
         return self._matches[written]
@@ -67,5 +70,5 @@ def check_image_folder(path: Path) -> None:
 
 
 def fold(name: str) -> str:
-    """The form in which names are compared."""
+    """Returns the form in which names are compared."""
     return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents decomposed.

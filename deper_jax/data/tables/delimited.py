@@ -11,6 +11,8 @@ from deper_jax.errors import DeperError
 
 @dataclasses.dataclass
 class CutOff(Exception):
+    """The file ends in the middle of the row with this number."""
+
     number: int
 
 
@@ -18,7 +20,15 @@ def row_error(path: Path, number: int, message: str) -> DeperError:
     return DeperError(f"{path}, row {number}: {message}")
 
 
+def noting(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
+    """Yields the lines and appends each to `seen`, since a CSV reader shows only their cells."""
+    for line in lines:
+        seen.append(line)
+        yield line
+
+
 def lenient_records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    """Yields the cells of each record for as long as the text makes sense with this delimiter."""
     try:
         yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     except csv.Error:  # With the wrong delimiter, anything can happen.
@@ -26,25 +36,25 @@ def lenient_records(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]
 
 
 def records(
-    path: Path, text: Iterable[str], delimiter: str, number: int
+    path: Path, text: Iterable[str], delimiter: str, number: int, spaced: bool
 ) -> Iterator[tuple[int, list[str], bool]]:
-    """Each record's number, its cells, and whether its line break is missing."""
+    """Yields each record's number, its cells, and whether its line break is missing.
+
+    `number` is that of the first record. `spaced` says that a space follows each delimiter.
+    """
     lines: list[str] = []
-
-    def remember(line: str) -> str:
-        lines.append(line)
-        return line
-
     bad_quote = (
         "a double quote opens a cell but does not close it at the cell's end. "
         'Put quotes around the whole cell, and write those inside it as "".'
     )
     reader = csv.reader(
-        map(remember, text), delimiter=delimiter, skipinitialspace=True, strict=True
+        noting(text, lines), delimiter=delimiter, skipinitialspace=True, strict=True
     )
     try:
         for cells in reader:
-            if len(lines) > 1 and swallowed_rows(cells, delimiter):
+            if len(lines) > 1 and swallowed_rows(
+                cells, delimiter, spaced or f"{delimiter} " in lines[0].partition('"')[0]
+            ):
                 raise row_error(path, number, bad_quote)
             yield number, cells, lines[-1][-1] not in "\r\n"
             lines.clear()
@@ -57,9 +67,10 @@ def records(
         raise row_error(path, number, bad_quote) from None
 
 
-def swallowed_rows(cells: list[str], delimiter: str) -> bool:
+def swallowed_rows(cells: list[str], delimiter: str, spaced: bool = False) -> bool:
     """Whether a cell of several lines is really the end of one row and the start of another."""
-    separator = re.compile(re.escape(delimiter) + "(?! )")  # Prose has a space after its commas.
+    # A space after a comma tells prose from cells, unless the whole table was typed that way.
+    separator = re.compile(re.escape(delimiter) + ("" if spaced else "(?! )"))
     for i, cell in enumerate(cells):
         first, *others = re.split(r"\r\n?|\n", cell)
         if (

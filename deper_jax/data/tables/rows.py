@@ -1,4 +1,4 @@
-"""Tables as people save them: delimited text in any common dialect, or an Excel workbook."""
+"""Finds the header of a table, and reads the rows under it by column name."""
 
 import dataclasses
 import itertools
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from deper_jax.data.tables.delimited import CutOff, lenient_records, records, row_error
+from deper_jax.data.tables.delimited import CutOff, lenient_records, noting, records, row_error
 from deper_jax.data.tables.file import DELIMITERS, TableFile
 from deper_jax.errors import DeperError
 
@@ -32,11 +32,11 @@ class TableRow:
     unterminated: bool = False
 
     def __getitem__(self, column: str) -> str:
-        """The cell's text; empty for an optional column that the table lacks."""
+        """Returns the cell's text, which is empty for an optional column that the table lacks."""
         return self.cells.get(column, "")
 
     def as_float(self, column: str) -> float:
-        """The cell's number, with a decimal point or comma; NaN if it is empty or says `NA`."""
+        """Reads a number with a decimal point or comma. An empty cell or `NA` gives NaN."""
         if not (text := self.cells.get(column)):
             return math.nan
         try:
@@ -64,7 +64,7 @@ def read_table(
     """Yields the rows under the header, one at a time, leaving out empty ones.
 
     Args:
-        path: A CSV, TSV or .xlsx file.
+        path: A CSV or TSV file, which may be gzipped, or an .xlsx file.
         required: Lower-case names of the columns that identify the header.
         optional: Further columns to read where present. All others are ignored.
         on_cut_off: Given the number of a last row that was cut off, which is otherwise an error.
@@ -87,7 +87,7 @@ class _Header(NamedTuple):
 
     @classmethod
     def find(cls, rows: Iterable[list[str]], columns: Sequence[str]) -> "_Header":
-        """The first of the top rows that names most of `columns`."""
+        """Returns the first of the top rows that names most of `columns`."""
         best = cls(0, [], [])
         for number, cells in enumerate(itertools.islice(rows, HEADER_WITHIN), 1):
             names = [column_name(cell) for cell in cells]
@@ -115,7 +115,7 @@ class _Header(NamedTuple):
                 raise row_error(path, self.number, f"two columns are named {name!r}. Rename one.")
 
     def pick(self, cells: list[str]) -> dict[str, str] | None:
-        """The wanted cells; None for the header again, as where two files were joined."""
+        """Returns the wanted cells, or None for the header again, as where files were joined."""
         cells += [""] * (len(self.names) - len(cells))
         for name, i in self.wanted:
             if column_name(cells[i]) != name:
@@ -124,6 +124,7 @@ class _Header(NamedTuple):
 
 
 def column_name(cell: str) -> str:
+    """Returns a header's cell in the form in which column names are compared."""
     return cell.strip().strip("\ufeff\u200b").replace("\xa0", " ").lower()
 
 
@@ -138,9 +139,11 @@ def _text_rows(
     named = max(i for i, name in enumerate(header.names, 1) if name)  # Less a trailing delimiter.
 
     text = file.lines()
-    list(itertools.islice(lenient_records(text, delimiter), header.number))
+    top: list[str] = []
+    list(itertools.islice(lenient_records(noting(text, top), delimiter), header.number))
+    spaced = f"{delimiter} " in top[-1]
     first_wide = first_fitting = 0
-    for number, cells, unterminated in records(path, text, delimiter, header.number + 1):
+    for number, cells, unterminated in records(path, text, delimiter, header.number + 1, spaced):
         if not "".join(cells).strip():
             continue
         if unterminated and (len(cells) < named or cells[-1].endswith("\ufffd")):
@@ -156,6 +159,12 @@ def _text_rows(
                 f"Put double quotes around any cell that contains {delimiter!r}."
             )
             raise row_error(path, number if len(cells) > width else first_wide, message)
+        if delimiter != "\t" and (stray := " ".join(cells[named:]).strip()):
+            message = (
+                f"{stray[:40]!r} is in a column without a name. Put double quotes around any "
+                f"cell that contains {delimiter!r}, or name that column in the header."
+            )
+            raise row_error(path, number, message)
         if picked := header.pick(cells):
             yield TableRow(path, number, picked, unterminated)
 

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def label_vectors(path: Path, labels: Sequence[str]) -> Float[np.ndarray, "labels width"]:
-    """For each label the mean over the words of its first name, or zeros where none is known."""
+    """Returns the mean vector of the words in each label's first name, or zeros without any."""
     words = [words_of(label.partition(",")[0]) for label in labels]
     vectors = _read(path, {word.encode() for each in words for word in each})
     if not vectors:
@@ -44,4 +44,6 @@ def _read(path: Path, wanted: set[bytes]) -> dict[str, np.ndarray]:
                 if not 0 < len(vector) == width or not np.isfinite(vector).all():
                     raise DeperError(f"{path}, line {number}: this is not a word and its vector.")
                 vectors[word.decode()] = vector
+    if vectors and not line.endswith(b"\n") and 0 < len(line.split()) <= width:
+        raise DeperError(f"{path} is cut off in line {number}. Download or unpack it again.")
     return vectors

@@ -1,8 +1,11 @@
 """Finds a spaCy pipeline, and fetches it into the user's cache on first use."""
 
 import asyncio
+import errno
 import logging
+import os
 import re
+import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +22,7 @@ ENGLISH = "en_core_web_sm"
 _CHANNEL = "conda-forge"
 _SERIES = "3.8"  # A pipeline works with one minor version of spaCy.
 _FETCH_SECONDS = 120
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.ENOTDIR, errno.EEXIST)
 _OFFICIAL_NAME = re.compile(r"[a-z]{2,3}_[a-z]+_[a-z]+_[a-z]+")
 
 log = logging.getLogger(__name__)
@@ -43,22 +47,45 @@ def import_spacy_without_torch() -> None:
 
 
 def load_pipeline(name: str) -> Any:
-    """The tagger and lemmatizer of an installed pipeline, a folder, or an official name."""
+    """Loads the tagger and lemmatizer of an installed pipeline, a folder, or an official name."""
     import spacy
 
-    at_hand = Path(name).is_dir() or spacy.util.is_package(name)
-    source = name if at_hand else cached_pipeline(name)
-    try:
-        pipeline = spacy.load(source, exclude=["parser", "ner", "senter"])
-    except (OSError, ValueError, ImportError) as error:
-        raise LanguageDataError(f"spaCy cannot load {source}: {error}") from error
+    if Path(name).is_dir() or spacy.util.is_package(name):
+        pipeline = _load(name)
+    else:
+        pipeline = _load_cached(name)
     if not {"tagger", "morphologizer"} & set(pipeline.pipe_names):
         raise LanguageDataError(f"The spaCy pipeline {name} has no tagger, so it finds no nouns.")
     return pipeline
 
 
+def _load(source: str | Path) -> Any:
+    import spacy
+
+    try:
+        return spacy.load(source, exclude=["parser", "ner", "senter"])
+    except Exception as error:  # Each of a pipeline's file formats fails in its own way.
+        raise LanguageDataError(f"spaCy cannot load {source}: {error}") from error
+
+
+def _load_cached(name: str) -> Any:
+    folder = cached_pipeline(name)
+    try:
+        return _load(folder)
+    except LanguageDataError as error:
+        if isinstance(error.__cause__, ImportError | MemoryError):
+            raise
+    log.info("The cached spaCy pipeline %s is damaged.", name)
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        raise LanguageDataError(
+            f"{folder} is damaged, and the cache cannot be written. Set DEPER_CACHE to another."
+        )
+    return _load(cached_pipeline(name))
+
+
 def cached_pipeline(name: str) -> Path:
-    """The folder of an official pipeline, fetched if this is its first use."""
+    """Returns the folder of an official pipeline, fetched if this is its first use."""
     if not _OFFICIAL_NAME.fullmatch(name):
         raise LanguageDataError(
             f"{name!r} is neither a folder nor the name of a spaCy pipeline, such as {ENGLISH}."
@@ -68,6 +95,12 @@ def cached_pipeline(name: str) -> Path:
         try:
             _fetch(name, folder)
         except Exception as error:  # Rattler's errors have no common base.
+            # They carry the system's reason only as text.
+            if reason := next((r for r in map(os.strerror, _CANNOT_WRITE) if r in str(error)), ""):
+                raise LanguageDataError(
+                    f"The spaCy pipeline {name} cannot be kept in {folder.parent}: {reason}. "
+                    "Make room there, or set DEPER_CACHE to a folder that can be written."
+                ) from error
             cause = str(error).partition("\n")[0] or type(error).__name__
             raise LanguageDataError(
                 f"The spaCy pipeline {name} could not be fetched from {_CHANNEL} ({cause}). "

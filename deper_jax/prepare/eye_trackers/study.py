@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from deper_jax.data.study.description_table import usable_descriptions
+from deper_jax.data.study.description_table import read_descriptions
 from deper_jax.data.study.image_folder import ImageFolder
 from deper_jax.data.study.writer import StudyWriter, check_folders
 from deper_jax.errors import DeperError
@@ -35,7 +35,7 @@ def prepare_eye_tracker(
     """`subject` and `image` hold for all exports. See `Display` and `ExportOptions`."""
     check_folders(out, images)
     folder = ImageFolder(images)
-    trials, excluded = usable_descriptions(descriptions, folder)
+    trials, excluded, _ = read_descriptions(descriptions, folder)
     names = Names(trials, folder)
     if image and not names.is_image(image):
         raise DeperError(f"--image {image} is not a picture that {descriptions} describes.")

@@ -75,6 +75,15 @@ def test_without_a_split_one_is_drawn(coco):
     assert splits == {"train": 20, "val": 2, "test": 2}
 
 
+def test_identical_pictures_stay_on_one_side_of_a_drawn_split(coco):
+    (coco / "dataset_coco.json").unlink()
+    for number in range(1, 13):
+        shutil.copy(coco / "images" / name_of(number), coco / "images" / name_of(number + 12))
+    splits = {int(key): split for key, split, *_ in facts(coco)}
+    assert all(splits[number] == splits[number + 12] for number in range(1, 13))
+    assert collections.Counter(splits.values()) == {"train": 20, "val": 2, "test": 2}
+
+
 def test_every_fault_is_reported_once(coco):
     def spoil_captions(content):
         notes = content["annotations"]

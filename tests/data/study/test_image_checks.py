@@ -37,5 +37,7 @@ def test_notes_that_are_cut_off_or_cannot_be_kept_change_nothing(files, tmp_path
     (notes,) = (tmp_path / "cache").rglob("*.txt")
     notes.write_bytes(notes.read_bytes()[:-20])
     assert image_digests(files) == image_digests(files) == digests(files)
+    notes.write_text(notes.read_text().replace(digests(files)["red"], "0" * 64))
+    assert image_digests(files) == digests(files)
     monkeypatch.setenv("DEPER_CACHE", str(notes))
     assert image_digests(files) == digests(files)

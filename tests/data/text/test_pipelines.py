@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tarfile
 import threading
+import types
 
 import pytest
 import spacy
@@ -66,6 +67,22 @@ def test_a_damaged_download_is_not_kept(channel):
         cached_pipeline(NAME)
     channel.write_bytes(whole)
     assert (cached_pipeline(NAME) / "config.cfg").exists()
+
+
+def test_a_damaged_pipeline_in_the_cache_is_fetched_again(channel, monkeypatch):
+    def load(folder, exclude):
+        assert (folder / "config.cfg").read_text() == "toy"
+        return types.SimpleNamespace(pipe_names=["tagger"])
+
+    (cached_pipeline(NAME) / "config.cfg").write_text("t")
+    monkeypatch.setattr(spacy, "load", load)
+    assert load_pipeline(NAME).pipe_names == ["tagger"]
+
+
+def test_a_cache_that_cannot_be_written_is_named(channel, monkeypatch):
+    monkeypatch.setenv("DEPER_CACHE", str(channel))
+    with pytest.raises(LanguageDataError, match=r"cannot be kept in .*DEPER_CACHE"):
+        cached_pipeline(NAME)
 
 
 def test_unknown_names(channel):
