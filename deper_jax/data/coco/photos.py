@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from deper_jax.data.images import image_size
+from deper_jax.data.study.image_folder import fold
 
 _COCO_NAME = re.compile(r"(?:COCO_[a-z]+\d{4}_)?0*(\d+)", re.IGNORECASE)
 
@@ -84,7 +85,7 @@ def image_id(name: object) -> str:
     name = int(name) if isinstance(name, float) and name.is_integer() else name
     stem = re.sub(r"\.[a-zA-Z]\w{1,3}$", "", PurePosixPath(str(name).replace("\\", "/")).name)
     match = _COCO_NAME.fullmatch(stem)
-    return match[1] if match else stem.casefold()
+    return match[1] if match else fold(stem)
 
 
 def feature_id(key: str, name: str, featured: Container[str]) -> str:

@@ -32,6 +32,7 @@ def facts(folder):
 def test_one_image_goes_by_several_names():
     names = ["COCO_val2014_000000391895.jpg", "val2017/000000391895.JPG", 391895, "391895"]
     assert set(map(image_id, names)) == {"391895"}
+    assert image_id("Caf\u00e9.png") == image_id("cafe\u0301.jpg")
     assert image_id("Beach 1.v2.png") == "beach 1.v2" != image_id("Park 1.v2.png")
 
 
