@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -21,31 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             description=module.__doc__,
             allow_abbrev=False,
         )
-        kind.register("type", Path, _local_path)  # For every argument of that type.
         module.add_arguments(kind)
-        kind.add_argument(
-            "--out", required=True, type=Path, metavar="STUDY", help="the folder to write"
-        )
+        kind.add_argument("--out", required=True, metavar="STUDY", help="the folder to write")
         kind.add_argument("--json", action="store_true", help="print the summary as JSON")
         kind.set_defaults(write_study=module.run)
 
 
 def run(args: argparse.Namespace) -> None:
     from deper_jax.data.study.prepared import EXCLUDED, PAGE
-    from deper_jax.report.review import review
 
-    args.write_study(args)
-    study, notes = review(args.out)
-    remarks = sys.stderr if args.json else sys.stdout
+    study, notes = args.write_study(args)
+    out, remarks = Path(args.out), sys.stderr if args.json else sys.stdout
     if notes:
         print(*notes, "", sep="\n", file=remarks)
-    print_study(study, args.json, all_in=str(args.out / EXCLUDED))
-    print(f"\nOpen {args.out / PAGE} to check the pictures and their attention.", file=remarks)
-
-
-def _local_path(text: str) -> Path:
-    if "://" in text:
-        raise argparse.ArgumentTypeError(
-            f"{text} is not on this machine. Prepare a study here, and then copy it."
-        )
-    return Path(os.path.expanduser(text))  # noqa: PTH111  Path's own fails on Excel's ~$ files.
+    print_study(study, args.json, all_in=str(out / EXCLUDED))
+    print(f"\nOpen {out / PAGE} to check the pictures and their attention.", file=remarks)

@@ -23,27 +23,32 @@ class Boxes(NamedTuple):
 
 
 class BoxMethod(abc.ABC):
-    """The model's part, `answer`, is slow and takes and gives JSON values, so it can be cached."""
+    """A way to find boxes.
 
-    identity: Any  # What the answers depend on, or None where they are not to be cached.
+    The model's part, `answer`, is slow. It takes and gives JSON values, so that an interrupted job
+    can keep what it has found.
+    """
+
+    identity: Any  # JSON values that change whenever the model does.
 
     @abc.abstractmethod
     def question(self, trial: Trial) -> Any:
-        """All that the model may know of a trial besides its image. None if there is nothing."""
+        """Returns all that the model may know of a trial besides its image, or None to skip it."""
 
     @abc.abstractmethod
     def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
-        """An answer to each question. None depends on the other questions."""
+        """Runs the model on one image, and answers each question apart from the others."""
 
     @abc.abstractmethod
-    def boxes(self, trial: Trial, answer: Any) -> Boxes: ...
+    def boxes(self, trial: Trial, answer: Any) -> Boxes:
+        """Turns the model's answer into the trial's boxes."""
 
     @abc.abstractmethod
     def notes(self) -> list[str]:
-        """Sentences on the calls of `boxes` so far."""
+        """Returns sentences for the summary, on the boxes that were made so far."""
 
 
-class Segmented(BoxMethod):
+class FixationBoxes(BoxMethod):
     """The supplement's section 6.1: a SAM2 mask at each fixation, then non-maximum suppression."""
 
     def __init__(self, trials: Sequence[Trial], model: str = "", overlap: float = 0.5) -> None:
@@ -81,11 +86,16 @@ class Segmented(BoxMethod):
         return notes
 
 
-class Grounded(BoxMethod):
+class NounBoxes(BoxMethod):
     """The supplement's section 3: a grounding model's box for each noun, in noun order."""
 
     def __init__(
-        self, trials: Sequence[Trial], load: Callable[[], Any], threshold: float, language: str
+        self,
+        trials: Sequence[Trial],
+        load: Callable[[], Any],
+        threshold: float,
+        language: str,
+        own_model: bool,
     ) -> None:
         finder, texts = NounFinder(language), [trial.description for trial in trials]
         if not finder.can_read(texts):
@@ -93,7 +103,12 @@ class Grounded(BoxMethod):
                 f"The descriptions are not in the language of {finder.name}, so it cannot find "
                 "their nouns. Name a spaCy pipeline for theirs, as in --language nl_core_news_sm."
             )
-        self._locator, self._threshold, self._english = load(), threshold, finder.is_english
+        if not finder.is_english and not own_model:
+            raise DeperError(
+                "The default grounding models know English only, so they cannot find these nouns. "
+                "Give --model one that was trained on the language of the descriptions."
+            )
+        self._locator, self._threshold = load(), threshold
         self._nouns = finder.nouns(texts)
         self._found, self._missed = 0, collections.Counter[str]()
         self.identity = self._locator.identity
@@ -119,38 +134,21 @@ class Grounded(BoxMethod):
         if self._missed:
             common = ", ".join(noun[:40] for noun, _ in self._missed.most_common(8))
             notes.append(f"The others scored under {self._threshold:g}, most often: {common}.")
-        if not self._english:
-            notes.append("The published grounding models know English only. Check the boxes.")
         return notes
 
 
-class Pointed(BoxMethod):
+class PointerBoxes(BoxMethod):
     """The gazing pattern that a trained pointer network predicts from the image."""
 
-    identity = None  # The run keeps its detections and features in the feature cache.
-
-    def __init__(self, trials: Sequence[Trial], model: str = "") -> None:
-        remedy = "Give --model a run of `deper train --config gaze_cpu:captioner=none`."
-        if not model:
-            raise DeperError(f"--method pointer needs a trained pointer network. {remedy}")
-        from deper_jax.config import config_of
-        from deper_jax.gaze import needs
-        from deper_jax.gaze.captioner import Captioner
-        from deper_jax.storage.fields import is_gaze
-        from deper_jax.storage.run import Run
-
-        fields = Run.open(model).config
-        config = config_of(fields)
-        if not is_gaze(fields) or "pointer" not in needs.stages(config) or config.pointer != "gp":
-            raise DeperError(f"{model} has no pointer network that chooses regions. {remedy}")
-        self._captioner = Captioner.load(model)
+    def __init__(self, regions_of: Callable[[Path], Any], identity: Any) -> None:
+        """`regions_of` gives an image's regions in order, each with a `box` and a `label`."""
+        self._regions_of, self.identity = regions_of, identity
 
     def question(self, trial: Trial) -> Any:
         return ()
 
     def answer(self, image: Path, questions: Sequence[Any]) -> list[Any]:
-        (caption,) = self._captioner.describe(image, max_tokens=1)
-        return [caption.gaze] * len(questions)
+        return [self._regions_of(image)] * len(questions)
 
     def boxes(self, trial: Trial, answer: Any) -> Boxes:
         return _without_durations([r["box"] for r in answer], [r["label"] for r in answer])
@@ -164,7 +162,9 @@ def owlvit(
 ) -> BoxMethod:
     from deper_jax.prepare.annotators.detector import OWLVIT, Detector
 
-    return Grounded(trials, lambda: Detector.load(model or OWLVIT), threshold, language)
+    return NounBoxes(
+        trials, lambda: Detector.load(model or OWLVIT), threshold, language, bool(model)
+    )
 
 
 def grounding_dino(
@@ -172,17 +172,11 @@ def grounding_dino(
 ) -> BoxMethod:
     from deper_jax.prepare.annotators.grounder import GROUNDING_DINO, Grounder
 
-    return Grounded(trials, lambda: Grounder.load(model or GROUNDING_DINO), threshold, language)
+    return NounBoxes(
+        trials, lambda: Grounder.load(model or GROUNDING_DINO), threshold, language, bool(model)
+    )
 
 
 def _without_durations(corners: Any, labels: Sequence[str]) -> Boxes:
     unknown = np.full(len(labels), np.nan)
     return Boxes(np.column_stack([np.reshape(corners, (-1, 4)), unknown]), labels)
-
-
-METHODS: dict[str, Callable[..., BoxMethod]] = {
-    "sam2": Segmented,
-    "owlvit": owlvit,
-    "grounding-dino": grounding_dino,
-    "pointer": Pointed,
-}

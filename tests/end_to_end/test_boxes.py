@@ -38,7 +38,7 @@ bo,b.png,0.8,0.3,0,1
 """,
     "boxes": """Subject;Image;x0;y0;x1;y1;duration;label
 cy;IN/A;0,5;0;0,25;1;;inverted
-cy;IN/A;0;0;0,5;1;2;lamp
+CY;IN/A;0;0;0,5;1;2;lamp
 bo;b.png;0;0;1;1;;old
 """,
 }
@@ -51,7 +51,6 @@ def source(tmp_path):
         picture(60, 40, seed).save(tmp_path / "source/images" / name)
     for stem, text in TABLES.items():
         (tmp_path / "source" / f"{stem}.csv").write_text(text)
-    shutil.rmtree(files.cache_dir("boxes"), ignore_errors=True)
     return tmp_path / "source"
 
 
@@ -154,7 +153,7 @@ def test_an_interrupted_job_goes_on_and_a_changed_image_is_done_again(
 
     def counted(self, image, points):
         calls.append(len(points))
-        if len(calls) == 2:
+        if len(calls) in (2, 5, 8):
             raise KeyboardInterrupt
         return boxes_at(self, image, points)
 
@@ -164,14 +163,25 @@ def test_an_interrupted_job_goes_on_and_a_changed_image_is_done_again(
     assert prepare(source, "sam2") == 0
     assert calls == [4, 2, 2]
 
-    for kept in files.cache_dir("boxes").rglob("*.json"):
-        kept.write_text(kept.read_text()[:9])
+    assert not files.cache_dir("boxes").exists()
+    assert not list((tmp_path / "out").glob(".*"))
+
+    assert prepare(source, "sam2", out=tmp_path / "fresh") == 130
+    (kept,) = (tmp_path / "fresh").glob(".preparing/answers/*.json")
+    kept.write_text(kept.read_text()[:9])
     assert prepare(source, "sam2", out=tmp_path / "fresh") == 0
     assert boxes_of(tmp_path / "fresh") == boxes_of(tmp_path / "out")
+    assert calls[3:] == [4, 2, 4, 2]
 
+    calls[:] = [0] * 6
+    assert prepare(source, "sam2", "--overlap", 0.9) == 130
     picture(60, 40, seed=9).save(source / "images/b.png")
     assert prepare(source, "sam2", "--overlap", 0.9) == 0
-    assert calls[3:] == [4, 2, 4]
+    assert calls[6:] == [4, 2, 4, 2]
+
+    before = boxes_of(tmp_path / "out")
+    assert prepare(source, "owlvit") == 2
+    assert boxes_of(tmp_path / "out") == before
 
 
 def test_mistakes_are_named(source, prepare, tmp_path, capsys):
@@ -182,8 +192,7 @@ def test_mistakes_are_named(source, prepare, tmp_path, capsys):
 
     assert "is the study that is read" in refusal("sam2", out=source)
     assert "--overlap is for --method sam2" in refusal("owlvit", "--overlap", 0.3)
-    with pytest.raises(SystemExit):
-        prepare(source, "owlvit", "--threshold", "nan")
+    assert "a number from 0 to 1" in refusal("owlvit", "--threshold", "nan")
     (source / "fixations.csv").unlink()
     assert "pass --method owlvit" in refusal("sam2")
     dutch = "Twee mannen zitten naast elkaar tegenover een vrouw met een hondje. " * 4

@@ -1,5 +1,5 @@
 """The kinds of `deper prepare`, a module each, named like the kind.
 
-Each has `add_arguments(parser)`, and `run(args)`, which writes a study to `args.out` with a
-`StudyWriter`. Its docstring is the help.
+Each has `add_arguments(parser)`, and `run(args)`, which calls the kind's function and returns its
+result. The module's docstring is the help.
 """

@@ -1,17 +1,19 @@
 """Localized Narratives: spoken descriptions, with a box for each noun from the mouse trace."""
 
 import argparse
-from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deper_jax.prepare.review import PreparedStudy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sources", nargs="+", type=Path, metavar="FILE", help=".jsonl files, or a folder of them"
+        "sources", nargs="+", metavar="FILE", help=".jsonl files, or a folder of them"
     )
     parser.add_argument(
         "--images",
         required=True,
-        type=Path,
         metavar="DIR",
         help="the pictures, which may lie in subfolders such as train2017/ and val2017/",
     )
@@ -23,10 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> "PreparedStudy":
     from deper_jax.data.text.pipelines import import_spacy_without_torch
-    from deper_jax.prepare.corpora.localized_narratives import prepare
+    from deper_jax.prepare.corpora.localized_narratives import prepare_localized_narratives
 
     if args.language.endswith(("_sm", "_md", "_lg")):
         import_spacy_without_torch()
-    prepare(args.sources, args.images, args.out, args.language)
+    return prepare_localized_narratives(
+        args.sources, args.out, images=args.images, language=args.language
+    )

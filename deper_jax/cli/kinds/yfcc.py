@@ -1,21 +1,21 @@
 """YFCC100M in CSMN's split: Flickr users' own captions, without attention."""
 
 import argparse
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from deper_jax.errors import DeperError
+if TYPE_CHECKING:
+    from deper_jax.prepare.review import PreparedStudy
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
         nargs="+",
-        type=Path,
         metavar="SOURCE",
         help="yfcc-caption-train.json and yfcc-caption-test.json, or their folder",
     )
     parser.add_argument(
-        "--images", type=Path, metavar="DIR", help="the pictures (default: images/ beside those)"
+        "--images", metavar="DIR", help="the pictures (default: images/ beside those)"
     )
     parser.add_argument(
         "--support",
@@ -26,9 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> None:
-    from deper_jax.prepare.corpora.yfcc import prepare
+def run(args: argparse.Namespace) -> "PreparedStudy":
+    from deper_jax.prepare.corpora.yfcc import prepare_yfcc
 
-    if args.support < 1:
-        raise DeperError(f"--support is {args.support}, but a persona needs at least one post.")
-    prepare(args.sources, args.images, args.out, args.support)
+    return prepare_yfcc(args.sources, args.out, images=args.images, support=args.support)

@@ -12,6 +12,7 @@ import msgspec
 from tqdm.auto import tqdm
 
 from deper_jax.data.files import cache_dir, write_atomically
+from deper_jax.data.study.prepared import naming_a_full_disk
 from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class _Listing(msgspec.Struct):
 
 
 def download(repository: str, commit: str, wanted: re.Pattern[str]) -> Path:
-    """The folder of the files whose paths match, each checked against its Git hash.
+    """Returns a folder with the files whose paths match, each checked against its Git hash.
 
     Only what is missing or damaged is fetched, so a complete folder needs no network.
     """
@@ -60,7 +61,7 @@ def download(repository: str, commit: str, wanted: re.Pattern[str]) -> Path:
             url = FILE_URL.format(repository=repository, commit=commit, path=path)
             if _git_hash(content := _get(url, entry.size)) != entry.sha:
                 raise DownloadError(f"{url} arrived incomplete or changed.")
-            write_atomically(folder / entry.path, content)
+            _save(folder / entry.path, content)
             progress.update(entry.size)
     return folder
 
@@ -79,8 +80,13 @@ def _listing(repository: str, commit: str, wanted: re.Pattern[str], kept: Path) 
     url = LISTING_URL.format(repository=repository, commit=commit)
     if not (found := entries(content := _get(url, _MAX_LISTING))):
         raise DownloadError(f"{url} did not list the corpus's files.")
-    write_atomically(kept, content)
+    _save(kept, content)
     return found
+
+
+def _save(path: Path, content: bytes) -> None:
+    with naming_a_full_disk(cache_dir()):
+        write_atomically(path, content)
 
 
 def _stays_inside(path: str) -> bool:

@@ -3,7 +3,6 @@
 import bisect
 import collections
 import itertools
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from deper_jax.data.files import digest
 from deper_jax.data.study.attention_table import MAX_SECONDS
 from deper_jax.data.study.writer import StudyWriter, check_folders
 from deper_jax.data.text.nouns import NounFinder
+from deper_jax.data.text.pipelines import ENGLISH
 from deper_jax.errors import DeperError
 from deper_jax.prepare.corpora.narrative_files import (
     Narrative,
@@ -22,11 +22,12 @@ from deper_jax.prepare.corpora.narrative_files import (
     read_lines,
     survey,
 )
-from deper_jax.prepare.corpora.reading import Pictures, Unreadable, in_batches, stamps
+from deper_jax.prepare.corpora.reading import PictureIndex, UnreadableRecord, in_batches, stamps
 from deper_jax.prepare.corpora.traces import trace_boxes
+from deper_jax.prepare.paths import AnyPath, local_path, local_paths
+from deper_jax.prepare.review import PreparedStudy, review
 
-log = logging.getLogger(__name__)
-
+_KIND = "localized-narratives"
 _BATCH = 256
 _VALIDATE_ONE_IN = 50
 _LIKE_PIXELS = 10
@@ -44,48 +45,60 @@ class _Entry(NamedTuple):
         return [each.utterance.strip() for each in timed] if any(self.record.traces or ()) else []
 
 
-def prepare(sources: Sequence[Path], images: Path, out: Path, language: str) -> None:
-    """Writes a study with a trial for each record, and a box for each noun that was pointed at."""
-    files = find_files(sources)
-    check_folders(out, images)
-    pictures = Pictures(images)
+def prepare_localized_narratives(
+    sources: AnyPath | Sequence[AnyPath], out: AnyPath, *, images: AnyPath, language: str = ENGLISH
+) -> PreparedStudy:
+    """Makes a study with a trial for each record, and a box for each noun that was pointed at.
+
+    Args:
+        sources: The corpus's .jsonl files, or their folder.
+        out: The study's folder.
+        images: The folder of pictures, which may lie in subfolders.
+        language: The name or folder of the spaCy pipeline that finds nouns.
+    """
+    files, out, images = find_files(local_paths(sources)), local_path(out), local_path(images)
+    check_folders(out, images, _KIND)
+    pictures = PictureIndex(images)
     total, parts = survey(files)
     has_split = "train" in parts and len(parts) > 1 and "" not in parts
     columns = ("split", "label") if has_split else ("label",)
     finder: NounFinder | None = None
     counts = collections.Counter[str]()
-    with StudyWriter(out, images, columns=columns, identity=[stamps(files), language]) as writer:
+    with StudyWriter(
+        out, images, kind=_KIND, sources=files, columns=columns, identity=[stamps(files), language]
+    ) as writer:
         lines = itertools.chain.from_iterable(map(read_lines, files))
         for batch in in_batches(lines, writer, counts, size=_BATCH, total=total, unit="record"):
             entries = _read(batch, pictures, writer)
             texts = [" ".join(entry.words) for entry in entries]
             if finder is None and any(texts):
                 finder = NounFinder(language)
-                _check_language(finder, texts, writer)
+                _check_language(finder, texts)
             found = finder.spans(texts) if finder else [[] for _ in texts]
             for entry, nouns in zip(entries, found, strict=True):
                 _add(entry, nouns, _split(entry, parts) if has_split else None, writer, counts)
+    return review(out)
 
 
-def _read(lines: Sequence[NarrativeLine], pictures: Pictures, writer: StudyWriter) -> list[_Entry]:
+def _read(
+    lines: Sequence[NarrativeLine], pictures: PictureIndex, writer: StudyWriter
+) -> list[_Entry]:
     entries = []
     for line in lines:
         try:
             record = line.read(Narrative)
             entries.append(_Entry(line, record, pictures.name(str(record.image_id))))
-        except Unreadable as fault:
+        except UnreadableRecord as fault:
             writer.exclude(line.file, line.number, str(fault))
     return entries
 
 
-def _check_language(finder: NounFinder, texts: Sequence[str], writer: StudyWriter) -> None:
-    warning = (
-        f"The captions do not seem to be in the language of {finder.name}, which so cannot find "
-        "their nouns: do not trust the boxes. Give --language a spaCy model of their language."
-    )
-    if not finder.can_read(texts) and warning not in writer.notes:
-        log.warning("%s", warning)
-        writer.notes.append(warning)
+def _check_language(finder: NounFinder, texts: Sequence[str]) -> None:
+    if not finder.can_read(texts):
+        raise DeperError(
+            f"The captions are not in the language of {finder.name}, so it cannot find their "
+            "nouns. Name a spaCy pipeline for theirs, as in --language nl_core_news_sm."
+        )
 
 
 def _split(entry: _Entry, parts: set[str]) -> str:

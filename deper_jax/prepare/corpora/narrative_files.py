@@ -1,6 +1,5 @@
 """The JSON lines of Localized Narratives: their records, and the part that each belongs to."""
 
-import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -11,14 +10,16 @@ import msgspec
 from tqdm.auto import tqdm
 
 from deper_jax.data.study.exclusions import CUT_OFF
+from deper_jax.data.tables.file import TableFile
 from deper_jax.errors import DeperError
-from deper_jax.prepare.corpora.reading import MAX_RECORD, Unreadable, encoding_of, unreadable
+from deper_jax.prepare.corpora.reading import MAX_RECORD, UnreadableRecord, unreadable
 
 _PART = re.compile(r"(?<![a-z])(train|val|test)(?:ing|idation|id)?(?![a-z])")
 _LINES_TO_JUDGE = 100
+_MAX_FILE_BYTES = 100 * 10**9
 
 
-class Point(msgspec.Struct, gc=False):
+class TracePoint(msgspec.Struct, gc=False):
     x: float
     y: float
     t: float
@@ -30,7 +31,7 @@ class Utterance(msgspec.Struct, gc=False):
     end_time: float
 
 
-class Heading(msgspec.Struct):
+class NarrativeSummary(msgspec.Struct):
     image_id: str | int
     annotator_id: str | int
     caption: str | None
@@ -38,12 +39,12 @@ class Heading(msgspec.Struct):
     voice_recording: str | None = None
 
 
-class Narrative(Heading):
+class Narrative(NarrativeSummary):
     timed_caption: list[Utterance] | None = None
-    traces: list[list[Point]] | None = None
+    traces: list[list[TracePoint]] | None = None
 
 
-Record = TypeVar("Record", bound=Heading)
+Record = TypeVar("Record", bound=NarrativeSummary)
 
 
 class NarrativeLine(NamedTuple):
@@ -56,11 +57,11 @@ class NarrativeLine(NamedTuple):
             return msgspec.json.decode(self.text, type=schema, strict=False)
         except (UnicodeError, RecursionError, msgspec.DecodeError) as error:
             if "truncated" in str(error) and not self.text.endswith("\n"):
-                raise Unreadable(CUT_OFF) from None
+                raise UnreadableRecord(CUT_OFF) from None
             raise unreadable(error) from None
 
-    def part(self, record: Heading) -> str:
-        """`train`, `val`, `test`, or nothing. Not every `dataset_id` names one."""
+    def part(self, record: NarrativeSummary) -> str:
+        """Returns `train`, `val` or `test`, or "" if neither the record nor its file says."""
         for name in (record.dataset_id, record.voice_recording, self.file.name):
             if found := _PART.search((name or "").lower()):
                 return found[1]
@@ -68,33 +69,33 @@ class NarrativeLine(NamedTuple):
 
 
 def find_files(sources: Sequence[Path]) -> list[Path]:
-    """Each folder gives its `.jsonl` files, but not `*_captions.jsonl` beside those with traces."""
+    """Lists each folder's `.jsonl` files, less any `*_captions.jsonl` beside those with traces."""
     files: list[Path] = []
     for source in sources:
         if not source.exists():
             raise DeperError(f"{source}: no such file or folder.")
-        found = sorted(source.glob("[!.]*.jsonl")) if source.is_dir() else [source]
+        inside = [*source.glob("[!.]*.jsonl"), *source.glob("[!.]*.jsonl.gz")]
+        found = sorted(inside) if source.is_dir() else [source]
         if not found:
             raise DeperError(f"{source} holds no .jsonl files. Name the corpus's annotation files.")
-        files += [file for file in found if not file.stem.endswith("_captions")] or found
+        files += [file for file in found if "_captions.jsonl" not in file.name] or found
     return list(dict.fromkeys(files))
 
 
 def read_lines(file: Path) -> Iterator[NarrativeLine]:
-    """The lines that are not blank."""
-    with file.open(encoding=encoding_of(file), errors="surrogateescape") as stream:
-        for number, text in enumerate(iter(functools.partial(stream.readline, MAX_RECORD), ""), 1):
-            if len(text) == MAX_RECORD:
-                raise DeperError(
-                    f"{file}, line {number} is over the limit of {MAX_RECORD // 2**20} MB. "
-                    "Localized Narratives has one JSON record on each line."
-                )
-            if not text.isspace():
-                yield NarrativeLine(file, number, text)
+    """Yields the lines of a file that are not blank."""
+    for number, text in enumerate(TableFile(file, _MAX_FILE_BYTES).lines(), 1):
+        if len(text) >= MAX_RECORD:
+            raise DeperError(
+                f"{file}, line {number} is over the limit of {MAX_RECORD // 2**20} MB. "
+                "Localized Narratives has one JSON record on each line."
+            )
+        if not text.isspace():
+            yield NarrativeLine(file, number, text)
 
 
 def survey(files: Sequence[Path]) -> tuple[int, set[str]]:
-    """How many records there are, and which parts they belong to."""
+    """Counts the records, and finds which parts of the corpus they belong to."""
     for file in files:
         _check(file)
     count, parts = 0, set()
@@ -102,8 +103,8 @@ def survey(files: Sequence[Path]) -> tuple[int, set[str]]:
     for line in tqdm(lines, desc="counting", unit="record", delay=2, leave=False):
         count += 1
         try:
-            parts.add(line.part(line.read(Heading)))
-        except Unreadable:  # It is reported when its turn comes.
+            parts.add(line.part(line.read(NarrativeSummary)))
+        except UnreadableRecord:  # It is reported when its turn comes.
             continue
     return count, parts
 
@@ -113,11 +114,11 @@ def _check(file: Path) -> None:
     for line in itertools.islice(read_lines(file), _LINES_TO_JUDGE):
         try:
             line.read(Narrative)
-        except Unreadable as fault:
+        except UnreadableRecord as fault:
             faults.append(f", line {line.number}: {fault}")
         else:
             return
     raise DeperError(
         f"{file}{faults[0] if faults else ' is empty'}. Localized Narratives has one JSON record "
-        "on each line, with image_id, annotator_id and caption, and is not compressed."
+        "on each line, with image_id, annotator_id and caption."
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from deper_jax.prepare.corpora.reading import Unreadable, read_small
+from deper_jax.prepare.corpora.reading import UnreadableRecord, read_small
 
 
 def read_pickled(path: Path) -> dict[str, Any]:
@@ -19,10 +19,10 @@ def read_pickled(path: Path) -> dict[str, Any]:
             np.lib.format.read_array_header_1_0(file)
         value = _Unpickler(file, encoding="latin1").load()
         return dict(value.array.item() if isinstance(value, _Array) else value)
-    except Unreadable:
+    except UnreadableRecord:
         raise
     except Exception as error:  # A damaged pickle can raise anything.
-        raise Unreadable(f"not a pickled dict: {error}") from None
+        raise UnreadableRecord(f"not a pickled dict: {error}") from None
 
 
 class _Dtype:
@@ -38,7 +38,7 @@ class _Dtype:
         if isinstance(data, list):
             return np.fromiter(data, object, len(data))
         if (dtype := np.dtype(self.code)).kind not in "biuf":
-            raise Unreadable(f"pickle holds more than numbers: {dtype}")
+            raise UnreadableRecord(f"pickle holds more than numbers: {dtype}")
         return np.frombuffer(_bytes(data), dtype)
 
 
@@ -73,4 +73,4 @@ class _Unpickler(pickle.Unpickler):
                 return _scalar
             case "_codecs", "encode":  # How Python 3 writes bytes for Python 2.
                 return _bytes
-        raise Unreadable(f"pickle holds more than numbers: {module}.{name}")
+        raise UnreadableRecord(f"pickle holds more than numbers: {module}.{name}")

@@ -22,30 +22,30 @@ MAX_RECORD = 32 * 2**20
 _NUMBERED = re.compile(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)")
 
 
-class Unreadable(DeperError):
+class UnreadableRecord(DeperError):
     """A record that cannot be used. The message is a reason, as in `Exclusion`."""
 
 
 def read_small(path: Path) -> bytes:
     if path.stat().st_size > MAX_RECORD:
-        raise Unreadable(f"file too large: the limit is {MAX_RECORD // 2**20} MB")
+        raise UnreadableRecord(f"file too large: the limit is {MAX_RECORD // 2**20} MB")
     return path.read_bytes()
 
 
 def read_json(path: Path, schema: type[T]) -> T:
-    """The fields that `schema` names, from a file that holds one record."""
+    """Reads the fields that `schema` names from a file that holds one record."""
     try:
         return msgspec.convert(json.loads(read_small(path)), schema, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise unreadable(error) from None
 
 
-def unreadable(error: Exception) -> Unreadable:
+def unreadable(error: Exception) -> UnreadableRecord:
     if isinstance(error, UnicodeError):
-        return Unreadable("text is not UTF-8")
+        return UnreadableRecord("text is not UTF-8")
     if isinstance(error, msgspec.ValidationError):
-        return Unreadable(f"unexpected fields: {error}")
-    return Unreadable(f"not valid JSON: {error}")
+        return UnreadableRecord(f"unexpected fields: {error}")
+    return UnreadableRecord(f"not valid JSON: {error}")
 
 
 def encoding_of(path: Path) -> str:
@@ -53,8 +53,8 @@ def encoding_of(path: Path) -> str:
         return json.detect_encoding(file.read(4))
 
 
-class Pictures:
-    """The pictures under a folder by id: `9` is 9.jpg, 000000000009.jpg or COCO's longer name.
+class PictureIndex:
+    """Finds pictures by id, so that `9` is 9.jpg, 000000000009.jpg or COCO's longer name.
 
     Of several with one id a JPEG wins, since masks are kept as PNG, and then the exact spelling.
     Any that remain must be copies of each other.
@@ -69,12 +69,12 @@ class Pictures:
     def name(self, image_id: str) -> str:
         names = self._names.get(_key(image_id))
         if not names:
-            raise Unreadable(f"image not found: {image_id}")
+            raise UnreadableRecord(f"image not found: {image_id}")
         names = [name for name in names if name.lower().endswith((".jpg", ".jpeg"))] or names
         first, *others = [name for name in names if Path(name).stem == image_id] or names
         for other in others:
             if not filecmp.cmp(self._root / first, self._root / other, shallow=False):
-                raise Unreadable(f"ambiguous image name: {image_id} fits {first} and {other}")
+                raise UnreadableRecord(f"ambiguous image name: {image_id} fits {first} and {other}")
         return first
 
 
@@ -98,9 +98,9 @@ def in_batches(
     total: int,
     unit: str,
 ) -> Iterator[list[T]]:
-    """The items that `writer` has not had yet. Each batch is kept once the next is asked for.
+    """Yields the items that `writer` has not had yet, with a checkpoint after each batch.
 
-    `counts` are kept with it, and end as notes in the summary.
+    `counts` are saved with each checkpoint, and become notes in the summary.
     """
     done, counted = writer.position or (0, {})
     counts.update(counted)
@@ -111,4 +111,6 @@ def in_batches(
             done += len(batch)
             writer.checkpoint([done, dict(counts)])
             progress.update(len(batch))
-    writer.notes += [f"{what}: {count:,}." for what, count in sorted(counts.items()) if count]
+    writer.record.notes += [
+        f"{what}: {count:,}." for what, count in sorted(counts.items()) if count
+    ]

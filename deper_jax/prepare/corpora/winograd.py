@@ -15,7 +15,15 @@ from deper_jax.data.images import ImageError, image_size
 from deper_jax.data.study.writer import StudyWriter, check_folders
 from deper_jax.errors import DeperError
 from deper_jax.prepare.corpora import github
-from deper_jax.prepare.corpora.reading import Pictures, Unreadable, in_batches, read_json, stamps
+from deper_jax.prepare.corpora.reading import (
+    PictureIndex,
+    UnreadableRecord,
+    in_batches,
+    read_json,
+    stamps,
+)
+from deper_jax.prepare.paths import AnyPath, local_path
+from deper_jax.prepare.review import PreparedStudy, review
 
 REPOSITORY = "shravan1394/WinogradDataset"
 COMMIT = "a0d7ecff52fa10707f46b062b7769a7d1fabad42"
@@ -26,6 +34,9 @@ _WANTED = re.compile(
 _VERSIONS = {"BL": 1, "OM": 2}
 _UNRELEASED = (14, 15)
 _HEIGHT, _CENTRE = 577, (640, 412)  # Of the picture on the screen, in pixels.
+_PLACEMENT = (
+    f"The screen was 1280x1024, and each picture was {_HEIGHT} pixels high, centred at {_CENTRE}."
+)
 _ONSET = "STIMULUS PRESENTATION ROUTINE starting."
 _HELD_OUT = dict.fromkeys((3, 7, 12, 17, 20), "test") | dict.fromkeys((6, 18), "val")
 
@@ -45,10 +56,19 @@ class _File(msgspec.Struct, rename="pascal"):
     data: _Session
 
 
-def prepare(folder: Path | None, images: Path | None, out: Path) -> None:
-    """Writes the description task as a study. Without a `folder`, the corpus is downloaded."""
+def prepare_winograd(
+    folder: AnyPath | None, out: AnyPath, *, images: AnyPath | None = None
+) -> PreparedStudy:
+    """Makes a study from the corpus's description task.
+
+    Args:
+        folder: A copy of the corpus, which holds SubjectData/, or None to download it.
+        out: The study's folder.
+        images: The folder of pictures, if it is not the corpus's WinogradImages/.
+    """
+    out = local_path(out)
     copy_images = folder is None and images is None  # A study must outlive the cache.
-    folder = folder or _download()
+    folder = _download() if folder is None else local_path(folder)
     files = sorted(folder.glob("SubjectData/*/Study2/*/data.json"))
     if not (files := [file for file in files if file.parent.name in _VERSIONS]):
         raise DeperError(
@@ -59,24 +79,33 @@ def prepare(folder: Path | None, images: Path | None, out: Path) -> None:
         raise DeperError(
             f"{folder} has no WinogradImages/. Name the pictures' folder with --images."
         )
-    images = images or folder / "WinogradImages"
-    check_folders(out, images)
-    pictures = Pictures(images)
+    images = local_path(images or folder / "WinogradImages")
+    check_folders(out, images, "winograd")
+    pictures = PictureIndex(images)
     size_of = functools.cache(lambda name: image_size(images / name))
     unseen = sorted({file.parts[-4] for file in files})[2::5]
     columns, counts = ("split", "scene"), collections.Counter[str]()
     with StudyWriter(
-        out, images, columns=columns, identity=stamps(files), copy_images=copy_images
+        out,
+        images,
+        kind="winograd",
+        sources=[folder],
+        columns=columns,
+        identity=stamps(files),
+        copy_images=copy_images,
     ) as writer:
+        if writer.position is None:
+            writer.record.notes.append(_PLACEMENT)
         for batch in in_batches(files, writer, counts, size=10, total=len(files), unit="subject"):
             for file in batch:
                 try:
                     session = read_json(file, _File).data
-                except Unreadable as fault:
+                except UnreadableRecord as fault:
                     writer.exclude(file, 1, str(fault))
                     continue
                 role = "support" if file.parts[-4] in unseen else "train"
                 _add_session(file, session, role, pictures, size_of, writer)
+    return review(out)
 
 
 def _download() -> Path:
@@ -93,7 +122,7 @@ def _add_session(
     file: Path,
     session: _Session,
     role: str,
-    pictures: Pictures,
+    pictures: PictureIndex,
     size_of: Callable[[str], tuple[int, int]],
     writer: StudyWriter,
 ) -> None:
@@ -104,12 +133,12 @@ def _add_session(
     for row, (index, description, gaze) in enumerate(trials, 1):
         try:
             if index is None:
-                raise Unreadable("trial is not in TrialOrder")
+                raise UnreadableRecord("trial is not in TrialOrder")
             if (scene := index + 1) in _UNRELEASED:
-                raise Unreadable(f"the corpus does not release this picture: scene {scene}")
+                raise UnreadableRecord(f"the corpus does not release this picture: scene {scene}")
             image = pictures.name(f"{scene}_{_VERSIONS[file.parent.name]}")
             fixations = _fixations(gaze or _Gaze(), size_of(image), onsets)
-        except Unreadable as fault:
+        except UnreadableRecord as fault:
             writer.exclude(file, row, str(fault))
         except ImageError as error:
             writer.exclude(file, row, f"image cannot be read: {image}: {error.problem}")

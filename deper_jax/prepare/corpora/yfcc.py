@@ -15,6 +15,8 @@ from deper_jax.data.files import digest
 from deper_jax.data.study.writer import StudyWriter
 from deper_jax.errors import DeperError
 from deper_jax.prepare.corpora.reading import encoding_of, in_batches, stamps, unreadable
+from deper_jax.prepare.paths import AnyPath, local_path, local_paths
+from deper_jax.prepare.review import PreparedStudy, review
 
 _LAYOUT = "CSMN's yfcc-caption-train.json and yfcc-caption-test.json map each user to their posts."
 _VALIDATE_ONE_IN = 50
@@ -38,16 +40,33 @@ class _User(NamedTuple):
     posts: list[msgspec.Raw]
 
 
-def prepare(sources: Sequence[Path], images: Path | None, out: Path, support: int) -> None:
-    """Writes a study with a trial for each post. `support` posts enrol each test user."""
-    files = _find_files(sources)
-    images = images or _images_beside(files[0])
+def prepare_yfcc(
+    sources: AnyPath | Sequence[AnyPath],
+    out: AnyPath,
+    *,
+    images: AnyPath | None = None,
+    support: int = 5,
+) -> PreparedStudy:
+    """Makes a study with a trial for each post.
+
+    Args:
+        sources: yfcc-caption-train.json and yfcc-caption-test.json, or their folder.
+        out: The study's folder.
+        images: The folder of pictures, if it is not images/ beside those files.
+        support: How many posts of each test user enrol them.
+    """
+    if support < 1:
+        raise DeperError(f"--support is {support}, but a persona needs at least one post.")
+    files, out = _find_files(local_paths(sources)), local_path(out)
+    images = local_path(images or _images_beside(files[0]))
     users = [user for file in files for user in _read_users(file)]
     seen = {user.name for user in users if not _is_test(user.file)}
     has_split = len(set(map(_is_test, files))) == 2
     columns = ("split",) if has_split else ()
     counts = collections.Counter[str]()
-    with StudyWriter(out, images, columns=columns, identity=[stamps(files), support]) as writer:
+    with StudyWriter(
+        out, images, kind="yfcc", sources=files, columns=columns, identity=[stamps(files), support]
+    ) as writer:
         for batch in in_batches(users, writer, counts, size=100, total=len(users), unit="user"):
             for user in batch:
                 posts = _read_posts(user, writer)
@@ -56,10 +75,11 @@ def prepare(sources: Sequence[Path], images: Path | None, out: Path, support: in
                 for row, image, text in posts:
                     split = splits.get(image)
                     writer.add(user.name, image, text, origin=(user.file, row), split=split)
+    return review(out)
 
 
 def caption(title: str, description: str) -> str:
-    """CSMN's choice: the title, unless only the description has 3 to 20 words."""
+    """Chooses as CSMN does: the title, unless only the description has 3 to 20 words."""
     texts = [_plain(title), _plain(description)]
     for text in texts:
         if 3 <= sum(any(map(str.isalpha, word)) for word in text.split()) <= 20:
@@ -73,7 +93,7 @@ def _plain(encoded: str) -> str:
 
 
 def _splits(images: set[str], is_test: bool, support: int) -> dict[str, str]:
-    """One user's posts. A test user keeps at least one to be tested on, if they have two."""
+    """Splits one user's posts. A test user with two or more keeps at least one for testing."""
     shuffled = sorted(images, key=digest)
     if is_test:
         chosen = shuffled[: min(support, max(1, len(shuffled) - 1))]
@@ -83,7 +103,7 @@ def _splits(images: set[str], is_test: bool, support: int) -> dict[str, str]:
 
 
 def _read_posts(user: _User, writer: StudyWriter) -> list[tuple[int, str, str]]:
-    """Each post's number, image and caption."""
+    """Returns the number, image and caption of each post that can be read."""
     posts = []
     for row, raw in enumerate(user.posts, user.row):
         try:
@@ -132,7 +152,7 @@ def _find_files(sources: Sequence[Path]) -> list[Path]:
 
 
 def _is_test(file: Path) -> bool:
-    return "test" in file.name.lower()
+    return bool(re.search("(?<![a-z])test", file.name.lower()))
 
 
 def _images_beside(file: Path) -> Path:

@@ -1,13 +1,13 @@
 """Puts an export's times in seconds from the start of each trial."""
 
-import collections
 import itertools
 import math
 import statistics
 from collections.abc import Collection, Iterable
 
 from deper_jax.errors import DeperError
-from deper_jax.prepare.eye_trackers.export import SECONDS, Export, Fixation
+from deper_jax.prepare.eye_trackers.export import NO_PICTURE, SECONDS, Export, Fixation
+from deper_jax.prepare.eye_trackers.showings import grouped, separate_untimed_showings
 
 _TYPICAL = 0.3  # Seconds in a fixation. Units differ a thousandfold, so this tells them apart.
 _FIRST_LOOK = 5  # Seconds within which most trials have a fixation.
@@ -16,8 +16,9 @@ _FIRST_LOOK = 5  # Seconds within which most trials have a fixation.
 def to_seconds(
     export: Export, start_unit: str | None, duration_unit: str | None, roles: Collection[str]
 ) -> None:
-    """Finds a unit that is None from the sizes, and refuses one that the sizes contradict.
+    """Converts an export's times to seconds.
 
+    A unit that is None is found from the sizes, and one that the sizes contradict is refused.
     `roles` says which of `start`, `end` and `duration` the table has.
     """
     durations = [f.duration for f in export.fixations if f.duration > 0]
@@ -40,6 +41,7 @@ def to_seconds(
 
     if "start" not in roles and "end" not in roles:
         export.notes.append("There are no start times, so fixations were laid end to end.")
+        separate_untimed_showings(export)
         for fixations in _trials(export.fixations):
             clock = 0.0
             for fixation in fixations:
@@ -53,9 +55,12 @@ def to_seconds(
 
 
 def start_at_onsets(export: Export) -> None:
-    """Counts from the picture's onset, else as the export does if its clock restarts with each
-    trial, else from the trial's first fixation."""
-    timed = [f for f in export.fixations if not math.isnan(f.start)]
+    """Makes each start count from its picture's onset.
+
+    Where the export marks no onset, its clock is kept if it restarts with each trial. Otherwise the
+    trial's first fixation starts at 0.
+    """
+    timed = [f for f in export.fixations if not math.isnan(f.start) and f.problem != NO_PICTURE]
     trials = [(min(f.start for f in trial), trial) for trial in _trials(timed)]
     restarts = 2 * sum(abs(first) < _FIRST_LOOK for first, _ in trials) > len(trials)
     for first, fixations in trials:
@@ -90,7 +95,4 @@ def _nearest_unit(seconds: float) -> str:
 
 
 def _trials(fixations: Iterable[Fixation]) -> Iterable[list[Fixation]]:
-    trials = collections.defaultdict(list)
-    for f in fixations:
-        trials[f.subject, f.image, f.showing, f.eye].append(f)
-    return trials.values()
+    return grouped(fixations, lambda f: (f.subject, f.image, f.showing, f.eye))

@@ -11,6 +11,7 @@ Rectangle = tuple[float, float, float, float]  # Left, top, width and height.
 
 MAX_EXPORT_BYTES = 100 * 10**9
 OFF_IMAGE = "fixation off the image"
+NO_PICTURE = "no picture was being shown"
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
@@ -33,17 +34,23 @@ class ExportOptions:
         time_unit: A key of `SECONDS`: the unit of start times.
         is_image: Whether a name in an export is that of a described picture.
         is_subject: The same for a person.
+        onset_message: The ASC message with which each picture appears.
+        offset_message: The ASC message with which each picture goes.
     """
 
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
     time_unit: str | None = None
     is_image: Callable[[str], bool] = lambda name: False
     is_subject: Callable[[str], object] = lambda name: False
+    onset_message: str | None = None
+    offset_message: str | None = None
 
 
 @dataclasses.dataclass(slots=True, kw_only=True)
 class Fixation:
-    """Names and positions are as in the export, with "" or NaN for none. Times are seconds.
+    """One fixation as its export gives it, with "" or NaN for what is missing.
+
+    Positions are in the export's own frame, and times are in seconds.
 
     Attributes:
         row: The first row or line that it stands in.
@@ -74,6 +81,8 @@ class Export:
     Attributes:
         kind: The program that wrote it.
         pixels: Positions are pixels, and not fractions.
+        unit_is_stated: The vendor or the column's name says so, and not only their size.
+        free_viewing: The wearer of glasses could look from one picture to another and back.
         screen: The size of the screen or reference image, where the export states it.
         subject: The person that its preamble names.
         other_rows: Samples, saccades, messages and further rows of one fixation.
@@ -85,6 +94,8 @@ class Export:
     kind: str
     frame: Frame = Frame.SCREEN
     pixels: bool = True
+    unit_is_stated: bool = True
+    free_viewing: bool = False
     origin: str = "top-left"
     screen: Size | None = None
     subject: str = ""
@@ -96,5 +107,5 @@ class Export:
 
 
 def eye_of(text: str) -> str:
-    """`left` or `right` for the ways that exports write them; any other text stays."""
+    """Returns `left` or `right` however an export writes them, and other text in lower case."""
     return {"l": "left", "r": "right", ".": "", "-": ""}.get(text.lower(), text.lower())

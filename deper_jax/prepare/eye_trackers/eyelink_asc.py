@@ -13,17 +13,33 @@ from tqdm import tqdm
 from deper_jax.data.study.exclusions import CUT_OFF
 from deper_jax.data.tables.file import TableFile
 from deper_jax.data.tables.rows import TableRow
-from deper_jax.errors import DeperError
-from deper_jax.prepare.eye_trackers.export import Export, ExportOptions, Fixation, Rectangle, eye_of
-from deper_jax.prepare.eye_trackers.numbers import Numbers
+from deper_jax.errors import DeperError, first_few
+from deper_jax.prepare.eye_trackers.export import (
+    NO_PICTURE,
+    Export,
+    ExportOptions,
+    Fixation,
+    Rectangle,
+    eye_of,
+)
+from deper_jax.prepare.eye_trackers.messages import (
+    TOGETHER,
+    Meaning,
+    Message,
+    UnclearDisplays,
+    time_on_screen,
+)
+from deper_jax.prepare.eye_trackers.numbers import NumberReader
+from deper_jax.prepare.eye_trackers.showings import grouped
 
 _NUMBER = r"-?\d+(?:\.\d+)?"
 _MESSAGE = re.compile(rf"MSG\s+({_NUMBER})\s+(?:({_NUMBER})\s+)?(.*)")
 _IMAGE = re.compile(rf"!V\s+IMGLOAD\s+(FILL|CENTER|TOP_LEFT)\s+(.+?)((?:\s+{_NUMBER}){{0,4}})")
 _SCREEN = re.compile(r"(GAZE|DISPLAY)_COORDS[\s=]+" + r"[\s,]+".join([f"({_NUMBER})"] * 4))
 _NAMED = re.compile(r"(!V\s+TRIAL_VAR\s+|(?i:var)\s+)?([^\s:=]+)[\s:=]+(.+)")
+_FROM_TRACKER = re.compile(r"!|RECCFG|ELCL|THRESHOLDS|VALIDATE|DRIFTCORRECT|\w+_COORDS|TRIAL(ID|_)")
 _EFIX = ("EFIX", "eye", "start", "end", "duration", "x", "y", "pupil")
-_TOGETHER = 0.02  # Seconds within which several pictures make one display.
+_SYNC = re.compile(rf"SYNCTIME\s+({_NUMBER})")
 
 
 class _Display(NamedTuple):
@@ -37,8 +53,11 @@ class _Display(NamedTuple):
 
 
 @dataclasses.dataclass
-class _Trial:
-    """`loaded` comes from IMGLOAD and CLEAR; `named` from the user's own message or variable."""
+class _AscTrial:
+    """The lines of one trial.
+
+    `loaded` comes from IMGLOAD and CLEAR, and `named` from the user's own message or variable.
+    """
 
     has_id: bool = False
     stopped: bool = False
@@ -48,11 +67,12 @@ class _Trial:
     subject: str = ""
     loaded: list[_Display] = dataclasses.field(default_factory=list)
     named: list[_Display] = dataclasses.field(default_factory=list)
+    messages: list[Message] = dataclasses.field(default_factory=list)
     fixations: list[Fixation] = dataclasses.field(default_factory=list)
 
 
-def read_asc(file: TableFile, reading: ExportOptions) -> Export:
-    reader = _Reader(Export(path=file.path, kind="EyeLink ASC"), reading)
+def read_asc(file: TableFile, options: ExportOptions) -> Export:
+    reader = _AscReader(Export(path=file.path, kind="EyeLink ASC"), options)
     try:
         encoding = file.encoding
     except DeperError:  # Each program that sends messages has its own encoding.
@@ -66,13 +86,14 @@ def read_asc(file: TableFile, reading: ExportOptions) -> Export:
     return reader.finish()
 
 
-class _Reader:
-    def __init__(self, export: Export, reading: ExportOptions) -> None:
-        self.export, self._reading = export, reading
-        self._trials, self._numbers = [_Trial()], Numbers()
+class _AscReader:
+    def __init__(self, export: Export, options: ExportOptions) -> None:
+        self.export, self._options = export, options
+        self._trials, self._numbers = [_AscTrial()], NumberReader()
         self._corner, self._has_gaze_frame = (0.0, 0.0), False
         self._has_ids = self._names_first = False  # A picture was named before any TRIALID.
         self._variables_first = False  # So was a variable, before any recording too.
+        self._untimed = False  # No message said when some picture was shown.
         self._hints: dict[str, None] = {}
 
     def read(self, number: int, line: str) -> None:
@@ -88,6 +109,7 @@ class _Reader:
             trial.start = (
                 self._numbers(TableRow(row.path, number, {"START": words[1]}), "START") / 1000
             )
+            trial.messages.append(Message(trial.start, "START"))
         elif words[0] == "END":
             trial.stopped = True
         elif words[:2] == ["EVENTS", "HREF"]:
@@ -99,20 +121,25 @@ class _Reader:
         trials = self._trials[:1]
         for trial in self._trials[1:]:
             if trial.continues and trials[-1].has_id and not trial.has_id:
-                for field in ("loaded", "named", "fixations"):
+                for field in ("loaded", "named", "messages", "fixations"):
                     getattr(trials[-1], field).extend(getattr(trial, field))
             else:
                 trials.append(trial)
+        self._check_named_messages(trials)
         has_loads = any(display.image for trial in trials for display in trial.loaded)
         has_names = any(trial.named for trial in trials)
-        by_name = has_names and ("image" in self._reading.columns or not has_loads)
+        by_name = has_names and ("image" in self._options.columns or not has_loads)
         for index, trial in enumerate(trials):
             self.export.fixations += self._on_displays(index, trial, by_name)
+        if self._untimed:
+            self.export.notes.append(
+                "Where no message marks a picture's onset, it was taken to fill the recording."
+            )
         self.export.image_hints = list(self._hints)
         return self.export
 
-    def _begin(self, *, continues: bool = False) -> _Trial:
-        self._trials.append(_Trial(continues=continues))
+    def _begin(self, *, continues: bool = False) -> _AscTrial:
+        self._trials.append(_AscTrial(continues=continues))
         return self._trials[-1]
 
     def _fixation(self, row: TableRow, is_last: bool) -> Fixation:
@@ -135,6 +162,8 @@ class _Reader:
             trial.has_id = self._has_ids = True
         elif text.startswith("TRIAL_RESULT"):
             trial.has_result = True
+        delay = float(sync[1]) / 1000 if (sync := _SYNC.fullmatch(text)) else 0
+        trial.messages.append(Message(time - delay, text))
         if image := _IMAGE.fullmatch(text):
             display = _Display(time, image[2].strip('"'), _rectangle(image[1], image[3]))
             self._showing(display.image).loaded.append(display)
@@ -143,7 +172,7 @@ class _Reader:
         elif screen := _SCREEN.match(text):
             self._screen(screen[1] == "GAZE", *map(float, screen.groups()[1:]))
         elif named := _NAMED.fullmatch(text):
-            name, value, wanted = named[2].lower(), named[3].strip('"'), self._reading.columns
+            name, value, wanted = named[2].lower(), named[3].strip('"'), self._options.columns
             if name == wanted.get("subject", "").lower():
                 trial.subject = value
             elif name == wanted.get("image", "image").lower():
@@ -154,16 +183,16 @@ class _Reader:
                     trial.named.append(_Display(-math.inf, value))
                 else:
                     self._showing(value).named.append(_Display(time, value))
-            elif self._reading.is_image(value):
+            elif self._options.is_image(value):
                 self._hints[named[2]] = None
 
-    def _showing(self, image: str) -> _Trial:
-        """The trial that a picture named now belongs to."""
+    def _showing(self, image: str) -> _AscTrial:
+        """Returns the trial that a picture which is named now belongs to."""
         trial = self._trials[-1]
-        self._names_first |= not self._has_ids and self._reading.is_image(image)
+        self._names_first |= not self._has_ids and self._options.is_image(image)
         if self._names_first or not self._has_ids:
             return self._begin() if trial.stopped else trial
-        return _Trial() if trial.has_result else trial  # Between trials it could be either's.
+        return _AscTrial() if trial.has_result else trial  # Between trials it could be either's.
 
     def _screen(self, is_gaze: bool, left: float, top: float, right: float, bottom: float) -> None:
         if (is_gaze or not self._has_gaze_frame) and right > left and bottom > top:
@@ -171,23 +200,63 @@ class _Reader:
             size = (right - left + 1) // 2 * 2, (bottom - top + 1) // 2 * 2
             self.export.screen, self._corner, self._has_gaze_frame = size, (left, top), is_gaze
 
-    def _on_displays(self, index: int, trial: _Trial, by_name: bool) -> Iterator[Fixation]:
-        displays = self._displays(trial, by_name)
+    def _check_named_messages(self, trials: list[_AscTrial]) -> None:
+        messages = [message for trial in trials for message in trial.messages]
+        for name in (self._options.onset_message, self._options.offset_message):
+            if name and name != "END" and not any(message.is_named(name) for message in messages):
+                raise DeperError(
+                    f"{self.export.path} has no message {name!r}. It has {_listed(messages)}."
+                )
+
+    def _on_displays(self, index: int, trial: _AscTrial, by_name: bool) -> Iterator[Fixation]:
+        """Gives each fixation of a trial the picture that was shown when it began."""
+        displays = self._displays(trial, by_name) or [_Display(-math.inf, "")]
         onsets = [display.onset for display in displays]
         subject = trial.subject or next((t.subject for t in self._trials if t.subject), "")
-        for fixation in trial.fixations:
-            latest = bisect.bisect_right(onsets, fixation.start) - 1
-            onset, fixation.image, fixation.shown_at = (
-                displays[latest] if latest >= 0 else _Display(-math.inf, "")
-            )
-            onset = trial.start if trial.start > onset else onset
-            fixation.onset = onset if math.isfinite(onset) else math.nan
-            fixation.subject, fixation.showing = subject, (index, latest)
-            yield fixation
+        for fixations in grouped(trial.fixations, lambda f: bisect.bisect_right(onsets, f.start)):
+            latest = bisect.bisect_right(onsets, fixations[0].start) - 1
+            display = displays[latest] if latest >= 0 else _Display(-math.inf, "")
+            onset, offset = -math.inf, math.inf
+            if display.image or not any(other.image for other in displays):
+                until = [*onsets, math.inf][latest + 1]
+                onset, offset = self._time_on_screen(trial, display, until, fixations)
+            zero = max(time for time in (display.onset, onset, trial.start) if not math.isnan(time))
+            for fixation in fixations:
+                fixation.subject, fixation.showing = subject, (index, latest)
+                fixation.image, fixation.shown_at = display.image, display.shown_at
+                fixation.onset = zero if math.isfinite(zero) else math.nan
+                if fixation.start < onset or fixation.start >= offset:
+                    fixation.problem = NO_PICTURE
+        yield from trial.fixations
 
-    def _displays(self, trial: _Trial, by_name: bool) -> list[_Display]:
-        """What was on the screen, in order of onset."""
-        is_image = self._reading.is_image
+    def _time_on_screen(
+        self, trial: _AscTrial, display: _Display, until: float, fixations: list[Fixation]
+    ) -> tuple[float, float]:
+        """Finds when, between a display's loading and the next one's, it was on the screen."""
+        since = display.onset - TOGETHER
+        messages = sorted(m for m in trial.messages if since <= m.time < until)
+        starts, is_timed = [f.start for f in fixations], display.onset > trial.start
+        if not is_timed:  # What came before the recording, such as a drift check, does not count.
+            messages = [
+                m
+                for m in messages
+                if not m.time < trial.start - TOGETHER or m.meaning is not Meaning.OTHER
+            ]
+        try:
+            onset, offset = time_on_screen(messages, starts, is_timed, self._options)
+        except UnclearDisplays as option:
+            raise DeperError(
+                f"{self.export.path}, line {fixations[0].row}: this trial shows several displays, "
+                f"and it is not clear when the picture was one. Name the message with {option} "
+                f"TEXT. The trial has {_listed(messages)}."
+            ) from None
+        if not is_timed and onset == -math.inf and offset == math.inf:
+            self._untimed = True
+        return onset, offset
+
+    def _displays(self, trial: _AscTrial, by_name: bool) -> list[_Display]:
+        """Lists what was loaded for the screen, in order of onset."""
+        is_image = self._options.is_image
         listed = trial.loaded
         if by_name and not any(d.stem == n.stem for d in listed for n in trial.named):
             listed = trial.named
@@ -199,13 +268,19 @@ class _Reader:
         for display in sorted(listed, key=lambda display: display.onset):
             if displays:
                 last = displays[-1]
-                beside = display.image and display.onset - last.onset < _TOGETHER
+                beside = display.image and display.onset - last.onset < TOGETHER
                 if display[1:] == last[1:] or (
                     beside and is_image(last.image) and not is_image(display.image)
                 ):
                     continue
             displays.append(display)
         return displays
+
+
+def _listed(messages: list[Message]) -> str:
+    """Lists the experiment's own messages, and leaves out those that the tracker sends."""
+    names = (message.text.split()[0] for message in messages if message.text)
+    return first_few([n for n in dict.fromkeys(names) if not _FROM_TRACKER.match(n)], 12)
 
 
 def _rectangle(anchor: str, numbers: str) -> Rectangle | None:

@@ -11,7 +11,8 @@ from deper_jax.prepare.eye_trackers.export import OFF_IMAGE, SECONDS, Frame
 ROLES: tuple[str, ...] = ("subject", "image", "x", "y", "start", "end", "duration")
 ROLES += ("trial", "eye", "event", "valid", "id")
 
-_UNIT = "(ms|us|s|ns|milliseconds|microseconds)?"
+_UNIT = "(in)?(ms|msec|us|s|sec|secs|ns|(milli|micro)?seconds)?"
+_FIXATION = "(currentfix|fixation|fix|event)?"
 # Tried after a vendor's own names, since labs add such columns themselves.
 _COMMON = {
     "subject": "subject subjectid participant participantname participantid",
@@ -44,7 +45,7 @@ class Layout:
     invalid: str = "marked as invalid"
 
     def find(self, header: Sequence[str], roles: Sequence[str] = ()) -> dict[str, str]:
-        """The header's name for each role that it has, or for each of `roles`."""
+        """Returns the header's name for each role that it has, or for each of `roles`."""
         squashed = [(squash(name), name) for name in header]
         found: dict[str, str] = {}
         for role in roles or list({**self.columns, **_COMMON}):
@@ -58,15 +59,16 @@ class Layout:
 
 @functools.lru_cache(2**12)
 def squash(name: str) -> str:
-    """Lower-case letters and digits: `Duration [µs]` and R's `Duration..us.` are one name."""
+    """Keeps letters and digits only, so that `Duration [µs]` and R's `Duration..us.` are one."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower().replace("μ", "u"))
 
 
 def unit_of(name: str) -> str | None:
-    """The unit of time that a column's name ends with."""
+    """Returns the unit of time that a column's name ends with, if any."""
     words = re.findall(r"[^\W_]+", name)
     last = squash(words[-1]) if len(words) > 1 else ""
-    last = {"milliseconds": "ms", "microseconds": "us", "seconds": "s"}.get(last, last)
+    last = {"milliseconds": "ms", "microseconds": "us", "msec": "ms"}.get(last, last)
+    last = "s" if last in ("sec", "secs", "seconds") else last
     return last if last in SECONDS else None
 
 
@@ -102,6 +104,17 @@ TOBII_MEDIA = dataclasses.replace(
     pixels=False,
     invalid=f"{OFF_IMAGE}: it has no position on the media",
 )
+TOBII_METRICS = Layout(
+    "Tobii Pro Lab metrics",
+    _position("fixationpoint@(mcsnorm|dacspx|px)?")
+    | {"start": f"start{_UNIT}", "end": f"stop{_UNIT}", "duration": f"duration{_UNIT}"}
+    | {"event": "eventtype", "id": "eventindex", "image": "media stimulus toi"}
+    | {"trial": "recording", "period": "toi", "interval": "interval"},
+    marks=("x", "y", "event"),
+    pixels=None,
+    units=(None, None),
+    rows="update",  # A fixation has a row for each area of interest that it hit.
+)
 _PUPIL_CLOUD = {
     "trial": "sectionid recordingid",
     "recording": "recordingid",
@@ -125,6 +138,7 @@ VENDORS = (
         | {role: f"currentfix{role}" for role in ("start", "end", "duration")}
         | {"subject": "recordingsessionlabel datafile", "trial": "trialindex", "eye": "eyeused"},
     ),
+    TOBII_METRICS,
     TOBII_SCREEN,
     TOBII_MEDIA,
     dataclasses.replace(
@@ -177,7 +191,7 @@ VENDORS = (
     PUPIL_REFERENCE,
     Layout(
         "SMI BeGaze",
-        _position("fixationposition@(px)?")
+        _position("fixationposition@(px)? visualintakeposition@(px)?")
         | {role: f"event{role}trialtime{_UNIT} event{role}.*ms" for role in ("start", "end")}
         | {"duration": f"eventduration{_UNIT}", "image": "stimulus", "trial": "trial"}
         | {"event": "category", "eye": "eyelr eye"},
@@ -191,9 +205,16 @@ SCENE_CAMERAS = (
 )
 OTHER = Layout(
     "a table of fixations",
-    {role: role + _UNIT for role in ("start", "end", "duration")}
-    | _position("@(px)?")
-    | {"trial": "trial", "eye": "eye"},
+    {
+        role: f"{role}{_UNIT} {_FIXATION}(t|time)?({words})(t|time|timestamp)?{_UNIT}"
+        for role, words in {
+            "start": "start|onset|begin",
+            "end": "end|offset|stop",
+            "duration": "duration|dur",
+        }.items()
+    }
+    | _position("@(px)? (fixation|fix|gaze)?(pos|position)?@(pos|position)?(px|pix|pixels)?")
+    | {"trial": "trial trial(index|id|number|num|no|nr)", "eye": "eye"},
     frame=Frame.SURFACE,
     pixels=None,
     units=(None, None),

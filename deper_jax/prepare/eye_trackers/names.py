@@ -3,7 +3,7 @@
 import collections
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
 from deper_jax.data.study.image_folder import ImageFolder, fold
@@ -15,14 +15,18 @@ _SUFFIX = re.compile(r"\.[a-z][a-z0-9]{2,3}$", re.IGNORECASE)
 _FOLDERS = 6  # Pupil Core's files are five folders below the subject's.
 
 
-class Names:
-    """`subject` and `image` give the study's name for one in an export, or "" for none."""
+class NameMatcher:
+    """Matches written names to the study's.
+
+    `subject` and `image` each take a name from an export, and return the study's, or "" for none.
+    """
 
     def __init__(self, trials: Sequence[Trial], folder: ImageFolder) -> None:
         self._folder = folder
         self._subjects = _index((trial.subject, trial.subject) for trial in trials)
         self._images = dict.fromkeys(trial.name for trial in trials)
         self._stems = _index((_SUFFIX.sub("", Path(name).name), name) for name in self._images)
+        self._unknown_subjects: set[str] = set()
         self.subject = functools.cache(self._subject)
         self.image = functools.lru_cache(2**16)(self._image)
 
@@ -44,6 +48,36 @@ class Names:
             for fixation in fixations if given else ():
                 if getattr(fixation, role) or not written:
                     setattr(fixation, role, given)
+        for written_id in {fixation.subject for fixation in fixations}:
+            if not self.subject(written_id):
+                self._note_unknown(export, written_id)
+        for fixation in fixations:
+            fixation.subject = self.subject(fixation.subject) or fixation.subject
+            fixation.image = self.image(fixation.image) or fixation.image
+
+    def refuse_near_misses(self, tracked: Collection[str]) -> None:
+        """Refuses a subject without any gaze whose id is nearly that of someone with gaze."""
+        others = _index((_bare(name), name) for name in sorted({*tracked, *self._unknown_subjects}))
+        for subject in (name for names in self._subjects.values() for name in names):
+            alike = [
+                other
+                for other in others.get(_bare(subject), [])
+                if other in self._unknown_subjects or fold(other) == fold(subject)
+            ]
+            if subject not in tracked and alike:
+                raise DeperError(
+                    f"{subject} has descriptions but no fixations, and there are fixations of "
+                    f"{alike[0]}. If they are one person, spell the id in one way. If not, give "
+                    "them ids that differ by more than case, zeros or punctuation."
+                )
+
+    def _note_unknown(self, export: Export, written: str) -> None:
+        if len(fitting := self._subjects.get(fold(written), [])) > 1:
+            raise DeperError(
+                f"{export.path}: the subject {written} fits {' and '.join(fitting)}, whose ids "
+                "differ only in case. Spell each person's id in one way."
+            )
+        self._unknown_subjects.add(written)
 
     def _subject(self, written: str) -> str:
         found = self._subjects.get(fold(written)) or self._subjects.get(
@@ -52,7 +86,7 @@ class Names:
         return written if written in found else found[0] if len(found) == 1 else ""
 
     def _image(self, written: str) -> str:
-        """By the longest end of its path that is a file, else by its name without a suffix."""
+        """Matches the longest end of the path that is a file, or else the name without a suffix."""
         parts = PureWindowsPath(written).parts
         for stripped in (False, True):
             for start in range(len(parts)):
@@ -72,10 +106,10 @@ class Names:
                 f"{export.path} does not say whose it is, and its path fits "
                 f"{' and '.join(found)}. Begin the file's name with the id, or give --subject ID."
             )
-        return found[0] if found else export.path.name
+        return found[0] if found else _stem(export.path)
 
     def _image_of(self, export: Export) -> str:
-        """A file with one trial may be named after its picture."""
+        """Finds the picture of a file with one trial, which may be named after it."""
         showings = {(f.subject, f.showing) for f in export.fixations if not f.problem}
         if len(showings) > len(dict(showings)) or export.image_hints:
             what = "message or trial variable" if export.kind == "EyeLink ASC" else "column"
@@ -96,6 +130,16 @@ class Names:
         return ""
 
 
+def _stem(path: Path) -> str:
+    """Returns a file's name without its suffix, so that p01.asc.gz is p01."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _bare(subject: str) -> str:
+    """Drops case, punctuation and leading zeros, so that `P_07` and `p7` are alike."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", fold(subject))
+
+
 def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     index = collections.defaultdict(list)
     for key, name in dict.fromkeys(pairs):
@@ -106,8 +150,8 @@ def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 def _in_path(
     path: Path, index: dict[str, list[str]], *, without: str = "", first_number: bool = False
 ) -> list[str]:
-    """The names that stand as whole words in the file's name, or else are a folder above it."""
-    text = fold(path.stem).removeprefix("fixations_on_surface_")
+    """Finds the names that are whole words of the file's name, or else folders above it."""
+    text = fold(_stem(path)).removeprefix("fixations_on_surface_")
     if without:
         text = re.sub(rf"(?<![^\W_]){re.escape(fold(without))}(?![^\W_])", "/", text, count=1)
     words = [word.span() for word in re.finditer(r"[^\W_]+", text)]

@@ -11,8 +11,8 @@ _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _SHORTENED = re.compile(r"\d([.,]\d{1,8})?E\+\d\d", re.IGNORECASE)
 
 
-class Numbers:
-    """Reads cells as `Row.as_float` does, with the vendors' marks for a missing value."""
+class NumberReader:
+    """Reads cells as `TableRow.as_float` does, with the vendors' marks for a missing value."""
 
     def __init__(self) -> None:
         self._grouped: dict[str, TableRow] = {}

@@ -8,7 +8,7 @@ from deper_jax.prepare.eye_trackers.export import Export
 
 
 def note_preamble(export: Export, cells: Sequence[str]) -> tuple[str, str]:
-    """Takes the subject or the screen from a line. Returns its name in lower case, and value."""
+    """Notes the subject or screen that a line gives, and returns its lower-case name and value."""
     name, _, value = " ".join(cells).partition(":")
     name, value = name.strip("# \ufeff").lower(), value.strip()
     if name in ("subject", "participant"):

@@ -12,7 +12,8 @@ from deper_jax.data.tables.rows import TableRow, column_name
 from deper_jax.errors import DeperError, unknown
 from deper_jax.prepare.eye_trackers.clocks import to_seconds
 from deper_jax.prepare.eye_trackers.export import Export, ExportOptions, Fixation, eye_of
-from deper_jax.prepare.eye_trackers.numbers import Numbers
+from deper_jax.prepare.eye_trackers.messages import Meaning, Message
+from deper_jax.prepare.eye_trackers.numbers import NumberReader
 from deper_jax.prepare.eye_trackers.preamble import note_preamble
 
 _NUMBERS = ("location x", "location y", "start", "duration")
@@ -24,10 +25,10 @@ def is_fixation_header(cells: Sequence[str]) -> bool:
     return {"event type", *_NUMBERS} <= set(map(column_name, cells))
 
 
-def read_smi_events(file: TableFile, grid: Iterable[list[str]], reading: ExportOptions) -> Export:
-    """The picture is named by a message at its onset, by a column, or else by the preamble."""
-    export, numbers = Export(path=file.path, kind="SMI BeGaze"), Numbers()
-    columns = {"image": "image"} | {r: column_name(name) for r, name in reading.columns.items()}
+def read_smi_events(file: TableFile, grid: Iterable[list[str]], options: ExportOptions) -> Export:
+    """Reads the fixations. A message, a column or else the preamble names each picture."""
+    export, numbers = Export(path=file.path, kind="SMI BeGaze"), NumberReader()
+    columns = {"image": "image"} | {r: column_name(name) for r, name in options.columns.items()}
     header: list[str] = []
     stimulus, block, short = "", 0, None
     onsets: dict[Hashable, list[tuple[float, str]]] = collections.defaultdict(list)
@@ -56,14 +57,16 @@ def read_smi_events(file: TableFile, grid: Iterable[list[str]], reading: ExportO
             export.fixations.append(fixation)
         elif is_fixation_header(cells):
             header, block = [column_name(cell) for cell in cells if cell], block + 1
-            for name in reading.columns.values():
+            for name in options.columns.values():
                 if column_name(name) not in [*header, "stimulus", "subject"]:
                     raise DeperError(f"{file.path}: {unknown('column', name, filter(None, cells))}")
         elif event == "userevent":
             row = TableRow(file.path, number, dict(zip(_USER_EVENT, cells, strict=False)))
             message = row["description"].removeprefix("# Message:").strip()
-            if reading.is_image(message) or _FILE_NAME.fullmatch(message):
+            if options.is_image(message) or _FILE_NAME.fullmatch(message):
                 onsets[block, row["trial"]].append((numbers(row, "start"), message))
+            elif Message(0, message).meaning in (Meaning.OTHER, Meaning.GONE):
+                onsets[block, row["trial"]].append((numbers(row, "start"), ""))
             export.other_rows += 1
         elif event in ("saccade", "blink", "trigger"):
             export.other_rows += 1
@@ -73,12 +76,13 @@ def read_smi_events(file: TableFile, grid: Iterable[list[str]], reading: ExportO
     for messages in onsets.values():
         messages.sort()
     for fixation in export.fixations:
-        if messages := onsets[fixation.showing]:
+        messages = onsets[fixation.showing]
+        if any(image for _, image in messages):
             latest = bisect.bisect_right(messages, fixation.start, key=lambda each: each[0]) - 1
             fixation.onset, image = messages[latest] if latest >= 0 else (math.nan, "")
-            if "image" not in reading.columns or columns["image"] not in header:
+            if "image" not in options.columns or columns["image"] not in header:
                 fixation.image = image
             fixation.showing = (fixation.showing, latest)
     numbers.refuse_thousands()
-    to_seconds(export, reading.time_unit or "us", "us", ("start", "duration"))
+    to_seconds(export, options.time_unit or "us", "us", ("start", "duration"))
     return export

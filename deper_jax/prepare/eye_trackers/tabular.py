@@ -12,10 +12,11 @@ from deper_jax.data.tables.rows import TableRow, read_table
 from deper_jax.errors import DeperError
 from deper_jax.prepare.eye_trackers.clocks import to_seconds
 from deper_jax.prepare.eye_trackers.export import Export, ExportOptions, Fixation, Frame, eye_of
-from deper_jax.prepare.eye_trackers.layouts import Layout, unit_of
-from deper_jax.prepare.eye_trackers.numbers import Numbers
+from deper_jax.prepare.eye_trackers.layouts import TOBII_METRICS, Layout, squash, unit_of
+from deper_jax.prepare.eye_trackers.numbers import NumberReader
 
-_FIXATION = ("fix", "visual intake")
+FIXATION_EVENTS = ("fix", "visual intake")
+_SHOWING = ("trial", "period", "interval")
 _VALID = dict.fromkeys(("1", "true", "yes", "wahr", "waar", "vrai", "verdadero", "vero"), True)
 _VALID |= dict.fromkeys(("0", "false", "no", "falsch", "onwaar", "faux", "falso", ""), False)
 
@@ -25,12 +26,12 @@ def read_rows(
     file: TableFile,
     layout: Layout,
     columns: Mapping[str, str],
-    reading: ExportOptions,
+    options: ExportOptions,
 ) -> None:
     """Fills `export`, holding one row at a time. `columns` are the header's names by role."""
     cut: list[int] = []
     rows = read_table(file, list(dict.fromkeys(columns.values())), on_cut_off=cut.append)
-    cells = _Cells(export, layout, columns)
+    cells = _RowReader(export, layout, columns)
     gather = {"fixation": _singly, "sample": _from_samples}.get(layout.rows, _from_repeats)
     with tqdm(cells.counted(rows), file.path.name, unit=" rows", delay=3, disable=None) as shown:
         export.fixations = list(gather(shown, cells))
@@ -40,7 +41,7 @@ def read_rows(
         _refuse_samples(export)
 
     clock = columns.get("start", columns.get("end", ""))
-    start_unit = reading.time_unit or unit_of(clock) or layout.units[0]
+    start_unit = options.time_unit or unit_of(clock) or layout.units[0]
     if "duration" in columns:
         duration_unit = unit_of(columns["duration"]) or layout.units[1]
     else:
@@ -50,6 +51,9 @@ def read_rows(
     if layout.pixels is None:
         far = [abs(f.x) > 2 for f in export.fixations if not math.isnan(f.x)]
         export.pixels = 2 * sum(far) > len(far)
+        export.unit_is_stated = squash(columns["x"]).endswith(("px", "pix", "pixels"))
+        if layout is TOBII_METRICS and not export.pixels:
+            export.frame = Frame.PICTURE
     else:
         export.pixels = layout.pixels
 
@@ -64,12 +68,12 @@ def _refuse_samples(export: Export) -> None:
         )
 
 
-class _Cells:
-    """A row's values by role. Times stay in the export's units."""
+class _RowReader:
+    """Reads a row's values by role. Times stay in the export's units."""
 
     def __init__(self, export: Export, layout: Layout, columns: Mapping[str, str]) -> None:
         self.export, self.layout, self.columns = export, layout, columns
-        self.numbers, self.rows = Numbers(), 0
+        self.numbers, self.rows = NumberReader(), 0
 
     def counted(self, rows: Iterable[TableRow]) -> Iterator[TableRow]:
         for row in rows:
@@ -82,9 +86,13 @@ class _Cells:
     def number(self, row: TableRow, role: str) -> float:
         return self.numbers(row, self.columns.get(role))
 
+    def showing(self, row: TableRow) -> str:
+        """Joins the cells that tell one showing from another, however they are spaced."""
+        return " ".join(" ".join(self.text(row, role) for role in _SHOWING).split())
+
     def is_fixation(self, row: TableRow) -> bool:
         if "event" in self.columns:
-            return self.text(row, "event").lower().startswith(_FIXATION)
+            return self.text(row, "event").lower().startswith(FIXATION_EVENTS)
         return self.layout.rows != "sample" or bool(self.text(row, "x") or self.text(row, "id"))
 
     def is_valid(self, row: TableRow) -> bool:
@@ -96,7 +104,7 @@ class _Cells:
         return valid
 
     def fixation(self, row: TableRow) -> Fixation:
-        """Without a start, `start` holds the end until the units are known."""
+        """Reads a fixation. Without a column of starts, `start` holds the end for now."""
         x, y, start, end, duration = (
             self.number(row, role) for role in ("x", "y", "start", "end", "duration")
         )
@@ -116,26 +124,34 @@ class _Cells:
             subject=self.text(row, "subject"),
             image=self.text(row, "image"),
             eye=eye_of(self.text(row, "eye")),
-            showing=self.text(row, "trial"),
+            showing=self.showing(row),
             shown_at=(left, top, width, height) if stated else None,
             problem="" if self.is_valid(row) else self.layout.invalid,
         )
 
 
-def _singly(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]:
+def _singly(rows: Iterable[TableRow], cells: _RowReader) -> Iterator[Fixation]:
     return map(cells.fixation, filter(cells.is_fixation, rows))
 
 
-def _from_repeats(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]:
-    """Rows of one fixation share its id and start."""
-    found: dict[Hashable, tuple[Fixation, int]] = {}
+def _from_repeats(rows: Iterable[TableRow], cells: _RowReader) -> Iterator[Fixation]:
+    """Joins the rows of each fixation, which share its id and start.
+
+    A fixation is invalid only if none of its rows is valid.
+    """
+    found: dict[tuple[Hashable, str, str], tuple[Fixation, int]] = {}
+    has_valid_row: set[Hashable] = set()
     for row in filter(cells.is_fixation, rows):
-        new = cells.fixation(row)
-        name = (
-            cells.text(row, "id"),
-            cells.text(row, "start") or cells.text(row, "id") or row.number,
+        new, number = cells.fixation(row), cells.text(row, "id")
+        start = cells.text(row, "start")
+        name: Hashable = (
+            new.subject,
+            new.image,
+            new.showing,
+            new.eye,
+            number or start or row.number,
         )
-        key = new.subject, new.image, new.showing, new.eye, new.problem, name
+        key = name, new.problem, "" if new.problem else start
         first, count = found.get(key, (new, 0))
         if not math.isnan(new.x + new.y):
             share = 1 / (count + 1) if cells.layout.rows == "frame" else 1
@@ -143,10 +159,14 @@ def _from_repeats(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]
             first.y = new.y if not count else first.y + share * (new.y - first.y)
             first.duration, count = new.duration, count + 1
         found[key] = first, count
-    return (fixation for fixation, _ in found.values())
+        if not new.problem:
+            has_valid_row.add(name)
+    for (name, problem, _), (fixation, _) in found.items():
+        if not (problem and name in has_valid_row):
+            yield fixation
 
 
-def _from_samples(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]:
+def _from_samples(rows: Iterable[TableRow], cells: _RowReader) -> Iterator[Fixation]:
     """A fixation is a run of rows, and belongs to the picture on which it began."""
     text = cells.text
     shown: tuple[str, ...] = ()
@@ -154,7 +174,7 @@ def _from_samples(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]
     marks = ("id", "duration") if "id" in cells.columns else ("x", "y", "duration")
     showing, onset, announced = 0, math.nan, math.nan
     for row in rows:
-        now = text(row, "subject"), text(row, "trial"), text(row, "image")
+        now = text(row, "subject"), " ".join(text(row, "trial").split()), text(row, "image")
         if text(row, "message").lower().endswith("stimulusstart"):
             announced = cells.number(row, "start")
         if not now[2] and text(row, "message"):  # Key presses and the like name no picture.
@@ -173,5 +193,6 @@ def _from_samples(rows: Iterable[TableRow], cells: _Cells) -> Iterator[Fixation]
             fixation = cells.fixation(row)
             fixation.showing, fixation.onset = showing, onset
             yield fixation
-        if is_fixation or text(row, "event"):
+        # A numbered fixation goes on after samples in which the eyes were lost.
+        if is_fixation or (text(row, "event") and "id" not in cells.columns):
             current = key

@@ -1,4 +1,6 @@
 import csv
+import errno
+import os
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +88,66 @@ def test_images_are_linked_or_else_those_in_use_are_copied(tmp_path, images, mon
     assert len(Study.load(tmp_path).trials) == 5
 
 
+def one_trial(out, images, subject="p0", description="text", **options):
+    with StudyWriter(out, images, **options) as writer:
+        writer.add(subject, "a", description, origin=("source", 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"subject": "p1"}, "lacks p0 on a.png"),
+        ({"description": "new", "sources": [Path("other")]}, "row 2 of descriptions.csv"),
+        ({"kind": "capgaze"}, "`deper prepare yfcc` made it"),
+    ],
+)
+def test_another_study_does_not_replace_an_earlier_one(tmp_path, images, change, cause):
+    first = {"kind": "yfcc", "sources": [Path("posts")]}
+    one_trial(tmp_path, images, **first)
+    before = contents(tmp_path)
+    with pytest.raises(DeperError, match=cause):
+        one_trial(tmp_path, images, **first | change)
+    assert contents(tmp_path) == before
+    one_trial(tmp_path, images, description="corrected", **first)
+    assert Study.load(tmp_path).trials[0].description == "corrected"
+
+
+@pytest.mark.parametrize("failing", ["fsync", "replace"])
+def test_a_failure_at_any_step_loses_no_study(tmp_path, images, monkeypatch, failing):
+    """A full disk fails a sync, and a kill can come between any two renames."""
+    for step in range(20):
+        one_trial(out := tmp_path / str(step), images)
+        before, calls, real = contents(out), [], getattr(os, failing)
+
+        def fail(*arguments, calls=calls, step=step, real=real):
+            calls.append(1)
+            if len(calls) <= step:
+                return real(*arguments)
+            raise OSError(errno.ENOSPC, "No space") if failing == "fsync" else KeyboardInterrupt
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, failing, fail)
+            try:
+                one_trial(out, images, description="new")
+                break
+            except DeperError as error:
+                assert f"disk that holds {out} is full" in str(error) and contents(out) == before
+            except KeyboardInterrupt:
+                pass
+        with pytest.raises(DeperError, match="lacks p0"):
+            one_trial(out, images, subject="p1")
+        assert len(Study.load(out).trials) == 1
+    assert 2 < step < 19
+
+
+def test_an_unusable_study_does_not_replace_an_earlier_one(tmp_path, images):
+    one_trial(tmp_path, images)
+    before = contents(tmp_path)
+    with pytest.raises(DeperError, match="like pixels"), StudyWriter(tmp_path, images) as writer:
+        writer.add("p0", "a", "text", origin=("source", 1), fixations=[[640, 480, 0, 0.2]])
+    assert contents(tmp_path) == before
+
+
 def test_two_writers_cannot_share_a_folder(tmp_path, images):
     with pytest.raises(DeperError, match="Another"), StudyWriter(tmp_path, images):
         write(tmp_path, images)
@@ -93,7 +155,7 @@ def test_two_writers_cannot_share_a_folder(tmp_path, images):
 
 @given(texts=st.lists(st.text(' ,;\t"\r\n\0=+-@0é犬'), min_size=2, max_size=2))
 def test_text_reads_back_and_is_no_formula(tmp_path_factory, images, texts):
-    out = tmp_path_factory.getbasetemp() / "texts"
+    out = tmp_path_factory.mktemp("texts")
     subject, description = (text + "." for text in texts)
     with StudyWriter(out, images) as writer:
         writer.add(subject, "a", description, origin=("source", 1), fixations=[[0, 1, 2, 3]])

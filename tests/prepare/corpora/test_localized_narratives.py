@@ -1,4 +1,5 @@
 import functools
+import gzip
 import json
 
 import pytest
@@ -46,6 +47,13 @@ def test_each_noun_gets_the_box_of_its_utterance(lab, encoding):
     ]
     assert "no pointer sample was taken: 1." in lab.stdout
     assert (lab.out / "images").is_symlink()
+
+
+def test_a_folder_may_hold_compressed_files(lab):
+    lab.pictures("pictures/1.jpg")
+    lab.write("ln/a.jsonl.gz", gzip.compress(record(1).encode()))
+    (trial,) = lab.prepare("localized-narratives", "ln", "--images", "pictures").trials
+    assert len(trial.boxes) == 3
 
 
 def test_every_record_is_kept_or_reported(lab):
@@ -102,12 +110,11 @@ def test_an_id_is_joined_only_to_one_picture(lab):
     assert lab.exclusions() == [(3, "ambiguous image name")]
 
 
-def test_captions_in_another_language_are_pointed_out(lab):
+def test_captions_in_another_language_are_refused(lab):
     lab.pictures("pictures/1.jpg")
     dutch = "Op deze foto zie ik een vrouw met haar fiets naast een oud huisje staan. " * 3
     lab.write("ln.jsonl", record(1, speech=[(dutch, 0, 3)]))
-    assert lab.prepare(*COMMAND).trials[0].description == dutch.strip()
-    assert "--language" in lab.stdout
+    assert "--language nl_core_news_sm" in lab.refusal(*COMMAND)
     assert lab.run(*COMMAND, "--language", "dutch") == 2
     assert "'dutch' is neither" in lab.stderr
 

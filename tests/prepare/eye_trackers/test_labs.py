@@ -1,14 +1,10 @@
 """Exports as labs have them, with values worked by hand."""
 
-import json
+import gzip
 
-import numpy as np
 import openpyxl
 import pytest
 from PIL import Image
-
-from deper_jax.cli.main import main
-from deper_jax.data.study.study import Study
 
 FIT = "--screen 1920x1080 --placement fit"
 VIEWER = (
@@ -23,39 +19,6 @@ SURFACE = (
     "fixation_id,start_timestamp,duration,norm_pos_x,norm_pos_y,on_surf\n1,900,200,.1,.2,True\n"
 )
 CLOUD = "start timestamp [ns],duration [ms],fixation x [px],fixation y [px]"
-
-
-@pytest.fixture
-def lab(tmp_path, monkeypatch, capsys):
-    """Runs the command on one export, with a.png of 800×600 and set/b.jpg, upright 600×800."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "images/set").mkdir(parents=True)
-    Image.new("RGB", (800, 600)).save("images/a.png")
-    exif = Image.Exif()
-    exif[274] = 6
-    Image.new("RGB", (800, 600)).save("images/set/b.jpg", exif=exif)
-    (tmp_path / "said.csv").write_text(
-        "Pilot\nSubject;Image;Description\n1;A;<script>\n1;set/b.jpg;Two.\n12;a.png;Three.\n"
-    )
-
-    class Lab:
-        def run(self, text, options=FIT, name="export.csv"):
-            if text is not None:
-                (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-            inputs = ["--fixations", name, "--descriptions", "said.csv", "--images", "images"]
-            command = ["prepare", "eye-tracker", *inputs, *options.split(), "--out=out", "--json"]
-            status = main(command)
-            self.out, self.err = capsys.readouterr()
-            return status
-
-        def __call__(self, *args, **options):
-            assert self.run(*args, **options) == 0, self.err
-            excluded = json.loads(self.out)["excluded"]
-            self.faults = [(row["row"], row["reason"].partition(":")[0]) for row in excluded]
-            trials = [trial for trial in Study.load("out").trials if trial.has_attention]
-            return {(t.subject, t.name): np.float64(t.fixations).round(4).tolist() for t in trials}
-
-    return Lab()
 
 
 def test_every_row_is_accounted_for(lab, tmp_path):
@@ -189,7 +152,8 @@ def test_pupil_positions_on_the_picture_itself(lab):
     found = lab(SURFACE, "--subject 1", name="fixations_on_surface_a.csv")
     assert found == {("1", "a.png"): [[0.1, 0.8, 0, 0.2]]}
     text = CLOUD + ",fixation detected in reference image\n1700000000000000000,200,80,120,true\n"
-    assert lab(text, "--subject 1 --image a") == {("1", "a.png"): [[0.1, 0.2, 0, 0.2]]}
+    found = lab(text, "--subject 12 --image a")
+    assert found["12", "a.png"] == [[0.1, 0.2, 0, 0.2]]
 
 
 def test_a_reference_image_may_be_a_smaller_copy_of_the_screen(lab):
@@ -204,16 +168,12 @@ def test_the_only_described_picture_is_taken_with_a_note(lab, tmp_path):
     assert "all fixations were put on a.png" in lab.err
 
 
-def test_percentages_do_not_pass_for_pixels_in_silence(lab):
-    text = "subject,image,x,y,duration\n" + "".join(f"1,a,{n},50,200\n" for n in (20, 50, 80))
-    lab(text, "--placement image")
-    assert "If they are percentages" in lab.err
-
-
-def test_a_study_is_not_written_to_a_folder_named_like_a_bucket(lab, capsys):
-    with pytest.raises(SystemExit, match="2"):
-        lab.run(VIEWER, "--out gs://bucket/lab")
-    assert "gs://bucket/lab is not on this machine" in capsys.readouterr().err
+def test_small_pixels_need_their_unit(lab):
+    text = "subject,image,x,y,duration\n" + "".join(f"1,a,{n},60,200\n" for n in (20, 40, 80))
+    assert lab.run(text, "--placement image") == 2
+    assert "may be percentages" in lab.err
+    found = lab(text.replace("x,y", "x_px,y_px"), "--placement image")
+    assert found["1", "a.png"][2][:2] == [0.1, 0.1]
 
 
 @pytest.mark.parametrize(("recording", "subject"), [("1", "1"), ("9f-3c", "12")])
@@ -229,6 +189,10 @@ def test_other_tables_may_mix_units_and_repeat_rows(lab):
     text = "subject,image,n,x,y,start,duration\n" + "\n".join(rows)
     found = lab(text, "--placement image --columns id=n")
     assert found == {("1", "a.png"): [[0.5, 0.1, 1, 0.25], [0.5, 0.2, 2, 0.25]]}
+
+
+def at(*positions):
+    return VIEWER + "".join(f"1,1,a,{position},200\n" for position in positions)
 
 
 ONE = VIEWER + "1,1,a,960,540,200\n"
@@ -248,6 +212,30 @@ REFUSALS = [
     (SURFACE, "--subject 1 --image a", "or image if positions"),
     (SURFACE, FIT + " --subject 1", "nor its path names a picture"),
     (SURFACE + "2,901,200,.3,.3,True\n3,902,200,2,2,False\n", FIT, "The described subjects are"),
+    (ONE, "--out gs://bucket/lab", "gs://bucket/lab is not on this machine"),
+    (ONE, "--screen 1920 --placement fit", "such as 1920x1080"),
+    (ONE, "--placement 0,0,0,5", "or a rectangle"),
+    (ONE, FIT + " --columns who=a", "Unknown role"),
+    (ONE, FIT + " --onset-message go", "are for ASC files"),
+    (at("-300,100", "200,-50", "-10,-10", "400,300"), FIT, "say --origin center"),
+    (at("1500,500", "1300,900", "900,500"), "--screen 1280x720 --placement fit", "check --screen"),
+    (at("300,500", "1500,500", "900,500"), "--screen 1920x1080 --placement center", "2 of 3"),
+    (
+        at(*(f"{x},400" for x in (500, 600, 700, 800, 1300, 1400, 1500))),
+        "--screen 1280x720 --placement stretch",
+        "The screen was 1280x720",
+    ),
+    (ONE + "012,1,a,960,540,200\n", FIT, "there are fixations of 012"),
+    (
+        "MSG 1 GAZE_COORDS 0 0 1279 1023\nSTART 2\nEFIX L 9 0 200 9 9 9\n",
+        FIT + " --subject 1 --image a",
+        "says 1280x1024",
+    ),
+    (
+        "START 2\nMSG 3 !V IMGLOAD CENTER a.png 960 540 800 600\nEFIX L 9 0 200 960 540 9\n",
+        FIT + " --subject 1",
+        "puts a.png at 560,240,800,600",
+    ),
     (ONE, FIT + " --fixations images", "images is a folder"),
     (SURFACE.replace("900", "1.7E+18"), FIT, "a spreadsheet has cut its digits"),
     (SURFACE.replace("on_surf", "confidence"), FIT, "scene camera"),
@@ -276,3 +264,115 @@ def test_tobii_studio_with_a_row_for_each_sample(lab):
     header, *rows = text.splitlines()
     header += ",MediaPosX (ADCSpx),MediaPosY (ADCSpx),MediaWidth,MediaHeight\n"
     assert lab(header + "".join(f"{row},240,0,1440,1080\n" for row in rows), "") == enlarged
+
+
+def test_ids_that_differ_in_case_are_joined_only_where_one_fits(lab, tmp_path):
+    said = tmp_path / "said.csv"
+    said.write_text("subject,image,description\nAnn,a,One.\n")
+    assert list(lab(VIEWER + "ANN,1,a,960,540,200\n")) == [("Ann", "a.png")]
+    said.write_text("subject,image,description\nAnn,a,One.\nann,set/b,Two.\n")
+    assert lab.run(None, FIT + " --out other") == 2
+    assert "ANN fits Ann and ann" in lab.err
+    assert lab.run(VIEWER + "Ann,1,a,960,540,200\nAnn,2,b,960,540,200\n", FIT + " --out other") == 2
+    assert "ann has descriptions but no fixations" in lab.err
+
+
+def test_a_compressed_export_is_named_like_a_plain_one(lab):
+    text = ("START 1000|" + EFIX.format(1100) + "|").replace("|", "\n")
+    found = lab(gzip.compress(text.encode()), name="12_a.asc.gz")
+    assert found == {("12", "a.png"): [[0.5, 0.25, 0.1, 0.2]]}
+
+
+def test_each_fixation_is_counted_once(lab):
+    found = lab(GAZEPOINT + "a.png,0.6,0.25,0.1,0.2,1,0\na.png,0,0,0.5,0.1,2,0\n", name="1.csv")
+    assert found == {("1", "a.png"): [[0.5, 0.25, 0.1, 0.2]]}
+    assert lab.faults == [(4, "marked as invalid")] and "Read 2 fixations" in lab.err
+    text = SURFACE + "1,900,200,1.1,.2,False\n"
+    assert lab(text, "--out b", name="1_a.csv") and not lab.faults
+    assert "Read 1 fixation " in lab.err
+    rows = [
+        "1,0,a,Fixation,1,80,600,270",
+        "1,20,a,EyesNotFound,1,20,,",
+        "1,40,a,Fixation,1,80,600,270",
+    ]
+    assert lab.run(TOBII + "\n".join(rows), FIT + " --out c") == 0
+    assert "Read 1 fixation " in lab.err
+
+
+@pytest.mark.parametrize(
+    "name", ["start_time_ms", "Onset", "fix_start", "t_start", "Start (msec)", "FixationStartTime"]
+)
+def test_start_times_are_found_under_their_usual_names(lab, name):
+    found = lab(
+        f"{name},duration_ms,x_px,y_px\n400,300,960,540\n1100,200,600,270\n", name="1_a.csv"
+    )
+    assert found == {("1", "a.png"): [[0.5, 0.5, 0.4, 0.3], [0.25, 0.25, 1.1, 0.2]]}
+
+
+def test_start_times_are_not_made_up_beside_a_column_that_may_hold_them(lab):
+    text = "time,reaction time,duration,x,y\n400,900,300,960,540\n1100,900,200,600,270\n"
+    assert lab.run(text, name="1_a.csv") == 2
+    assert "'start=time'" in lab.err
+    found = lab(text, FIT + " --columns start=none", name="1_a.csv")
+    assert [row[2] for row in found["1", "a.png"]] == [0, 0.3]
+
+
+def test_saccades_in_any_table_are_not_fixations(lab):
+    text = "kind,start,duration,x,y\nFixation,0,300,960,540\nSaccade,300,40,700,400\n"
+    assert lab(text, name="1_a.csv") == {("1", "a.png"): [[0.5, 0.5, 0, 0.3]]}
+
+
+def test_begaze_may_call_a_fixation_a_visual_intake(lab):
+    text = (
+        "Stimulus,Participant,Category,Event Start Trial Time [ms],Event Duration [ms],"
+        "Visual Intake Position X [px],Visual Intake Position Y [px]\n"
+        "a.png,1,Visual Intake,20,180,600,270\na.png,1,Saccade,200,30,-,-\n"
+    )
+    assert lab.run(text.replace("a.png", "1-2-recording.avi")) == 2
+    assert "scene camera" in lab.err
+    assert lab(text) == {("1", "a.png"): [[0.25, 0.25, 0.02, 0.18]]}
+
+
+def test_tobii_metrics_are_on_the_media_with_a_row_for_each_area_hit(lab):
+    text = (
+        "Participant,Interval,Media,Event_type,EventIndex,Start,Stop,Duration,AOI,"
+        "FixationPointX,FixationPointY\n"
+        "1,1,a.png,Fixation,1,30,210,180,dog,0.1,0.6\n1,1,a.png,Fixation,1,30,210,180,head,0.1,0.6\n"
+        "1,1,a.png,Saccade,1,210,240,30,,,\n1,2,a.png,Fixation,7,900,1000,100,,0.9,0.9\n"
+    )
+    assert lab(text) == {("1", "a.png"): [[0.1, 0.6, 0.03, 0.18]]}
+    assert lab.faults == [(5, "repeated showing")]
+
+
+def test_tobii_glasses_are_read_on_their_snapshots_and_never_in_the_video(lab):
+    header = ["Recording timestamp", "Sensor", "Participant name", "Gaze event duration"]
+    header += ["Fixation point X", "Fixation point Y"]
+    header += [f"Mapped fixation {axis} [{name}]" for name in "ab" for axis in "XY"]
+    looks = ["80,120,,"] * 10 + [",,,"] * 2 + [",,300,200"] * 5 + ["400,300,,"] * 8
+    rows = [header] + [
+        f"{7_000_000 + n * 20_000 + delay},{sensor},1,999,950,550,{look}".split(",")
+        for n, look in enumerate(looks)
+        for delay, sensor in ((0, "Eye Tracker"), (3000, "Gyroscope"))
+    ]
+    assert lab.run("\n".join(",".join(row[:6]) for row in rows)) == 2
+    assert "scene camera" in lab.err
+    assert lab("\n".join(map(",".join, rows))) == {
+        ("1", "a.png"): [[0.1, 0.2, 0, 0.2], [0.5, 0.5, 0.34, 0.16]],
+        ("1", "set/b.jpg"): [[0.5, 0.25, 0, 0.1]],
+    }
+
+
+def test_the_page_states_the_screen_and_draws_what_missed_the_picture(lab, tmp_path):
+    (tmp_path / "export.csv").write_text(at("960,540", "600,270", "96,540"))
+    lab(None, name=str(tmp_path / "export.csv"))
+    page = (tmp_path / "out/overlays.html").read_text()
+    assert "The screen was 1920x1080, according to --screen. Pictures were shown as large" in page
+    assert 'class="missed" d="M-44 146l' in page  # A cross around (-0.1, 0.5) of 400 by 300.
+    assert 'type="checkbox" aria-label="Enlarge 1 on a.png"' in page and "<script" not in page
+    for file in (tmp_path / "out").glob("*.*"):
+        assert str(tmp_path) not in file.read_text()
+
+
+def test_a_trial_is_one_however_its_label_is_spaced(lab):
+    found = lab(VIEWER + "1,run\xa01,a,960,540,200\n1,run 1,a,600,270,200\n")
+    assert len(found["1", "a.png"]) == 2

@@ -7,16 +7,19 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from deper_jax.data.study.attention_table import MAX_PER_TRIAL, MAX_SECONDS, TOO_MANY
+from deper_jax.data.study.prepared import ExportRecord
 from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError
-from deper_jax.prepare.eye_trackers.export import OFF_IMAGE, Export, Fixation
-from deper_jax.prepare.eye_trackers.names import Names
-from deper_jax.prepare.eye_trackers.placement import Placer
+from deper_jax.prepare.eye_trackers.export import NO_PICTURE, OFF_IMAGE, Export, Fixation
+from deper_jax.prepare.eye_trackers.names import NameMatcher
+from deper_jax.prepare.eye_trackers.placement import PictureMapper
 
 OTHER_EYE = "the other eye"
 
+FixationsByTrial = dict[tuple[str, str], np.ndarray]
 
-class Gaze:
+
+class TrialFixations:
     """Takes exports one by one, and sets the `problem` of each fixation that it leaves out.
 
     Attributes:
@@ -24,14 +27,19 @@ class Gaze:
         eyes: The eye that was kept, for each subject with two.
     """
 
-    def __init__(self, trials: Sequence[Trial], names: Names, eye: str | None) -> None:
-        self.by_trial: dict[tuple[str, str], np.ndarray] = {}
+    def __init__(self, trials: Sequence[Trial], names: NameMatcher, eye: str | None) -> None:
+        self.by_trial: FixationsByTrial = {}
         self.eyes: dict[str, str] = {}
         self._trials = {(trial.subject, trial.name): trial for trial in trials}
         self._names, self._eye = names, eye
         self._first: dict[tuple[str, str], str] = {}
+        self._counts: dict[str, collections.Counter[str]] = collections.defaultdict(
+            collections.Counter
+        )
+        self._assumed: dict[str, None] = {}
 
-    def add(self, export: Export, placer: Placer) -> None:
+    def add(self, export: Export, mapper: PictureMapper, record: ExportRecord) -> None:
+        """Assigns an export's fixations to their trials, and notes in `record` what it gave."""
         _check_scale(export)
         showings: dict[tuple[str, str, Hashable], list[Fixation]] = collections.defaultdict(list)
         for f in export.fixations:
@@ -46,8 +54,35 @@ class Gaze:
                 for fixation in fixations:
                     fixation.problem = f"repeated showing: {subject} first saw {image} at {first}"
             elif fixations:
-                self._first[subject, image] = f"{export.path}, row {fixations[0].row}"
-                self._place(self._trials[subject, image], fixations, placer)
+                self._first[subject, image] = f"{record.name}, row {fixations[0].row}"
+                record.trials.append((subject, image))
+                self._place(self._trials[subject, image], fixations, mapper, record)
+        record.placement = list(mapper.assumptions)
+        self._assumed |= mapper.assumptions
+
+    def refuse_misplaced_gaze(self) -> None:
+        """Refuses gaze of which most missed the pictures, or over a quarter missed the screen."""
+        everyone = sum(self._counts.values(), collections.Counter[str]())
+        for subject, n in [("", everyone), *self._counts.items()]:
+            # One person needs more evidence than everyone, since recordings vary in quality.
+            fewest_off, fewest_off_screen = (5, 20) if subject else (2, 3)
+            mostly_off = n["off"] >= fewest_off and 2 * n["off"] > n["all"]
+            off_screen = n["off screen"] >= fewest_off_screen and 4 * n["off screen"] > n["all"]
+            if not (mostly_off or off_screen):
+                continue
+            if 2 * n["negative"] > n["off"] and 3 * n["negative"] > n["all"]:
+                cause = "Many are negative, so (0, 0) is probably the centre: say --origin center."
+            elif 2 * n["off screen"] > n["off"]:
+                cause = "They are off the screen too, so check --screen, and then --origin."
+            else:
+                cause = "Check --placement and --screen."
+            if subject:
+                cause += " If this recording is poorly calibrated, leave it out."
+            raise DeperError(
+                f"{n['off']:,} of {n['all']:,} fixations{f' of {subject}' * bool(subject)} are off "
+                f"the pictures, so nothing was written. {cause}\n"
+                f"This was assumed: {' '.join(self._assumed)}"
+            )
 
     def _unknown(self, fixation: Fixation, key: tuple[str, str]) -> str:
         if key in self._trials:
@@ -55,7 +90,7 @@ class Gaze:
         if not key[0]:
             return f"subject has no description: {fixation.subject or '(blank)'}"
         if not fixation.image:
-            return "no picture was being shown"
+            return NO_PICTURE
         if not key[1]:
             return f"stimulus matches no single image: {fixation.image}"
         return f"trial has no usable description: {key[0]} and {key[1]}"
@@ -63,7 +98,7 @@ class Gaze:
     def _one_eye(
         self, subject: str, fixations: list[Fixation], counts: collections.Counter[tuple[str, str]]
     ) -> list[Fixation]:
-        """The eye asked for; else, of those in this trial, the subject's with more fixations."""
+        """Keeps the eye asked for or, of this trial's, the subject's one with more fixations."""
         eyes = sorted({fixation.eye for fixation in fixations})
         if self._eye and {"left", "right"} & set(eyes):
             eye = self._eye
@@ -75,13 +110,21 @@ class Gaze:
             fixation.problem = "" if fixation.eye == eye else OTHER_EYE
         return [fixation for fixation in fixations if not fixation.problem]
 
-    def _place(self, trial: Trial, fixations: list[Fixation], placer: Placer) -> None:
+    def _place(
+        self, trial: Trial, fixations: list[Fixation], mapper: PictureMapper, record: ExportRecord
+    ) -> None:
         rows: dict[tuple[float, ...], None] = {}
+        counts = self._counts[trial.subject]
         for fixation in sorted(fixations, key=lambda fixation: fixation.start):
-            x, y = placer.place(fixation, trial.image)
+            x, y = mapper.place(fixation, trial.image)
             row = x, y, fixation.start, fixation.duration
+            counts["all"] += 1
             if not (0 <= x <= 1 and 0 <= y <= 1):
                 fixation.problem = OFF_IMAGE
+                record.off_picture.append((trial.subject, trial.name, round(x, 3), round(y, 3)))
+                counts["off"] += 1
+                counts["off screen"] += mapper.is_off_screen(fixation)
+                counts["negative"] += mapper.suggests_center(fixation)
             elif row in rows:
                 fixation.problem = "repeated fixation"
             elif len(rows) == MAX_PER_TRIAL:
@@ -109,8 +152,9 @@ def _check_scale(export: Export) -> None:
             f"{export.path}: positions from {export.kind} should be {expected}, but these look "
             f"like {found}. Use the untouched export, or name them with --columns x=NAME y=NAME."
         )
-    if export.pixels and len(sizes) > 2 and np.quantile(sizes, 0.9) <= 100:
-        export.notes.append(
-            "Warning: positions were read as pixels, but few are over 100. "
-            "If they are percentages or degrees, convert them to pixels or fractions."
+    is_guess = export.pixels and not export.unit_is_stated
+    if is_guess and len(sizes) > 2 and np.quantile(sizes, 0.9) <= 100:
+        raise DeperError(
+            f"{export.path}: few positions are over 100, so they may be percentages or degrees. "
+            "Convert them to pixels or fractions. If they are pixels, name the columns x_px, y_px."
         )
