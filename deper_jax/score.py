@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from deper_jax.data.text.pipelines import ENGLISH
-from deper_jax.metrics.predictions import read_predictions
-from deper_jax.metrics.scorer import Row, Scorer
+from deper_jax.metrics.predictions import read_groups, read_rival
+from deper_jax.metrics.rows import check_paired
+from deper_jax.metrics.scorer import Scorer
 
 
 def score(
@@ -21,22 +22,31 @@ def score(
 ) -> dict[str, Any]:
     """Returns the scores with their `intervals`, `reasons`, `counts` and `settings`.
 
+    Where the predictions name several groups, each is scored apart. The result is then laid out as
+    a run's metrics.json is: the scores of each group under its name, and `settings` beside them.
+
     Args:
         predictions: JSON lines, a table, a COCO result file, or a JSON map from id to caption.
         references: A file of references, used in place of any in `predictions`.
         cls: "paper", or "released" for the CLS of the authors' code.
-        against: Another system's predictions. The paired test is returned as `comparison`.
+        against: Another system's predictions. Each group gains the paired test as `comparison`.
         group: Score only the rows of this group, such as "seen".
         language: The name or folder of the spaCy pipeline that finds nouns for OSS.
         subset: Allow references that have no prediction.
     """
+    filed = None if references is None else Path(references).expanduser()
+    groups = read_groups(Path(predictions).expanduser(), filed, group=group, subset=subset)
+    rivals = {}
+    if against is not None:
+        rivals = read_rival(Path(against).expanduser(), groups, filed, group=group, subset=subset)
+        for name, rows in groups.items():
+            check_paired(rows, rivals[name])
 
-    def read(path: str | os.PathLike[str]) -> list[Row]:
-        filed = None if references is None else Path(references)
-        return read_predictions(Path(path), filed, group=group, subset=subset)
-
-    rows = read(predictions)
+    results: dict[Any, Any] = {}
     with Scorer(cls=cls, language=language) as scorer:
-        # First, so that files which do not pair up are refused at once.
-        paired = {} if against is None else {"comparison": scorer.compare(rows, read(against))}
-        return scorer.score(rows) | {"settings": scorer.settings(rows)} | paired
+        for name, rows in groups.items():
+            results[name] = scorer.score(rows)
+            if rivals:
+                results[name]["comparison"] = scorer.compare(rows, rivals[name])
+        settings = scorer.settings([row for rows in groups.values() for row in rows])
+    return (results if len(results) > 1 else results.popitem()[1]) | {"settings": settings}

@@ -146,7 +146,7 @@ def _words(texts: list[str]) -> float:
 
 
 def _cider(cider: Cider, text: str, references: list[str]) -> float:
-    return cider.tally([(" ".join(words_of(text)), references)]).total()
+    return cider.statistics([(" ".join(words_of(text)), references)]).total()
 
 
 def _show(name: str, statistic, values) -> None:

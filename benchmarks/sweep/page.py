@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.sweep.jobs import Job, in_order
-from benchmarks.sweep.samples import Difference, Sample, difference, tally
+from benchmarks.sweep.samples import Difference, Sample, difference, statistics_of
 from deper_jax.data.files import write_atomically
 from deper_jax.report import glossary
 from deper_jax.report.formats import markdown
@@ -31,7 +31,7 @@ def lines_of_runs(runs: Mapping[str, Sequence[Job]]) -> list[ResultRow]:
 
 def lines_of_samples(samples: Samples, scores: Sequence[str]) -> list[ResultRow]:
     def figure(seeds: Sequence[Sample], score: str) -> Figure:
-        values = [tally(sample, score).total() for sample in seeds]
+        values = [statistics_of(sample, score).total() for sample in seeds]
         return Figure(statistics.fmean(values), statistics.stdev(values) if seeds[1:] else None)
 
     return [

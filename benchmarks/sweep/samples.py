@@ -36,7 +36,7 @@ def read_rows(folder: Path, **wanted: str) -> Sample:
     return [row for row in rows if wanted.items() <= row.items()]
 
 
-def tally(sample: Sample, score: str) -> Statistics:
+def statistics_of(sample: Sample, score: str) -> Statistics:
     if score == "subject_f1":
         return subject_f1([row["subject"] for row in sample], [row["guess"] for row in sample])
     if isinstance(sample[0].get(score), list):
@@ -60,10 +60,10 @@ def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) ->
         return Difference(np.nan, None)
     random, totals, resampled = np.random.default_rng(0), [], []
     for side in (first, second):
-        tallies = [tally(sample, score) for sample in side]
-        scores = np.array([_scenes(s).bootstrap(t) for s, t in zip(side, tallies, strict=True)])
+        statistics = [statistics_of(sample, score) for sample in side]
+        scores = np.array([_scenes(s).bootstrap(t) for s, t in zip(side, statistics, strict=True)])
         seeds = random.integers(len(side), size=(len(side), RESAMPLES))
-        totals.append(np.mean([each.total() for each in tallies]))
+        totals.append(np.mean([each.total() for each in statistics]))
         resampled.append(np.take_along_axis(scores, seeds, axis=0).mean(axis=0))
     return Difference(float(totals[0] - totals[1]), interval(resampled[0] - resampled[1]))
 
@@ -77,7 +77,7 @@ def _keys(sample: Sample) -> Iterator[_Key]:
 
 
 def _undefined(sample: Sample, score: str) -> Iterator[_Key]:
-    return itertools.compress(_keys(sample), np.isnan(tally(sample, score).per_row()))
+    return itertools.compress(_keys(sample), np.isnan(statistics_of(sample, score).per_row()))
 
 
 def _without(sample: Sample, keys: Container[_Key]) -> Sample:

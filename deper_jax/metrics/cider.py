@@ -1,5 +1,7 @@
-"""CIDEr-D. pycocoevalcap's class ties its document frequencies to the pairs that it scores, but
-CLS scores other pairs than those that the frequencies come from.
+"""CIDEr-D.
+
+pycocoevalcap's class ties its document frequencies to the pairs that it scores, but CLS scores
+other pairs than those that the frequencies come from.
 """
 
 import functools
@@ -24,21 +26,23 @@ class _Vector(NamedTuple):
 
 
 class Cider:
-    """Each of the `documents` is the references of one row."""
+    """Weighs n-grams by their rarity in `documents`, each of which is one row's references."""
 
     def __init__(self, documents: Sequence[Sequence[str]]) -> None:
         self._documents = len(documents)
         self._frequencies = Counter(
             ngram for texts in documents for ngram in {n for text in texts for n in precook(text)}
         )
+        self._cached_vector = functools.lru_cache(maxsize=4096)(self._vector)
 
     @property
     def is_defined(self) -> bool:
         """False where every n-gram is in every document, so that none has any weight."""
         return any(count < self._documents for count in self._frequencies.values())
 
-    def tally(self, pairs: Sequence[Pair]) -> Statistics:
-        vector = functools.lru_cache(maxsize=1024)(self._vector)
+    def statistics(self, pairs: Sequence[Pair]) -> Statistics:
+        """The CIDEr-D of each prediction against its references."""
+        vector = self._cached_vector
         return Statistics.of_mean(
             10
             * sum(_similarity(vector(text), vector(each)) for each in references)

@@ -1,7 +1,7 @@
 """CLS, description classification accuracy: Algorithm 3 of DEPER's supplement."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ Measure = Callable[[Sequence[Pair]], Statistics]
 
 # Relative, since a sentence's BLEU-4 without a matching 4-gram is tiny but still ranks.
 _ROUNDING = 1e-12
+_FIRST_RIVALS = 2
 
 
 def contests(rows: Sequence[Row]) -> list[list[int]]:
@@ -24,10 +25,11 @@ def contests(rows: Sequence[Row]) -> list[list[int]]:
 
 
 def chance(rows: Sequence[Row]) -> np.ndarray:
-    """Each row's odds of a hit by guessing; NaN for a row in no contest."""
+    """Each row's odds of a hit by guessing, or NaN for a row in no contest."""
     odds = np.full(len(rows), np.nan)
     for contest in contests(rows):
-        odds[contest] = _same_subject(rows[i] for i in contest).mean(axis=1)
+        entries = Counter(rows[i].subject for i in contest)
+        odds[contest] = [entries[rows[i].subject] / len(contest) for i in contest]
     return odds
 
 
@@ -37,9 +39,9 @@ def hits(
     """Each row's hit under one measure, or NaN outside a contest. `pairs` are the rows' texts."""
     result = np.full(len(rows), np.nan)
     for contest in contests(rows):
-        crossed = [(pairs[j][0], pairs[k][1]) for j in contest for k in contest]
-        scores = np.nan_to_num(measure(crossed).per_row()).reshape(len(contest), len(contest))
-        own = _same_subject(rows[i] for i in contest)
+        _, subjects = np.unique([str(rows[i].subject) for i in contest], return_inverse=True)
+        own = subjects[:, None] == subjects
+        scores = _decisive_scores([pairs[i] for i in contest], own, measure, released)
         result[contest] = (released_hits if released else paper_hits)(scores, own)
     return result
 
@@ -55,10 +57,39 @@ def released_hits(scores: np.ndarray, own: np.ndarray) -> np.ndarray:
     return own[np.arange(len(own)), _best(scores.T).argmax(axis=1)].astype(float)
 
 
+def _decisive_scores(
+    pairs: Sequence[Pair], own: np.ndarray, measure: Measure, released: bool
+) -> np.ndarray:
+    """[prediction, reference]: the scores that decide the hits, with -1 for all the others.
+
+    One rival that beats the own text settles a miss. So each ranking meets its own texts and its
+    likeliest rivals first, in batches that double, and only a hit has to meet them all.
+    """
+    likeness = _shared_words(pairs)
+    scores = np.full(own.shape, -1.0)
+    rankings = scores.T if released else scores
+    order = np.argsort(np.where(own, -np.inf, -(likeness.T if released else likeness)), axis=1)
+    undecided, start, end = np.arange(len(own)), 0, own.sum(axis=1).max() + _FIRST_RIVALS
+    while len(undecided) and start < len(own):
+        batch = np.broadcast_arrays(undecided[:, None], order[undecided, start:end])
+        predictions, references = (each.ravel() for each in batch[:: -1 if released else 1])
+        crossed = [(pairs[j][0], pairs[k][1]) for j, k in zip(predictions, references, strict=True)]
+        scores[predictions, references] = np.nan_to_num(measure(crossed).per_row())
+        undecided = undecided[(_best(rankings[undecided]) & own[undecided]).any(axis=1)]
+        start, end = end, 2 * end
+    return scores
+
+
+def _shared_words(pairs: Sequence[Pair]) -> np.ndarray:
+    """[prediction, reference]: a rough likeness. It sets the order of the work, not the result."""
+    texts = [text for text, _ in pairs] + [" ".join(references) for _, references in pairs]
+    columns: dict[str, int] = {}
+    words = [[columns.setdefault(word, len(columns)) for word in text.split()] for text in texts]
+    bags = np.zeros((len(texts), len(columns)), np.float32)
+    for bag, present in zip(bags, words, strict=True):
+        bag[present] = len(present) ** -0.5 if present else 0
+    return bags[: len(pairs)] @ bags[len(pairs) :].T
+
+
 def _best(scores: np.ndarray) -> np.ndarray:
     return scores >= scores.max(axis=1, keepdims=True) * (1 - _ROUNDING)
-
-
-def _same_subject(rows: Iterable[Row]) -> np.ndarray:
-    subjects = np.array([row.subject for row in rows])
-    return subjects[:, None] == subjects

@@ -10,18 +10,17 @@ from deper_jax.metrics.rows import Pair, Row, references_are_shared
 from deper_jax.metrics.statistics import Statistics
 
 
-def tally(rows: Sequence[Row], pairs: Sequence[Pair]) -> Statistics:
-    """`pairs` are the rows' tokenized texts. References that several rows repeat count once."""
+def statistics(rows: Sequence[Row], pairs: Sequence[Pair]) -> Statistics:
+    """Takes the rows and their tokenized texts. References that several rows repeat count once."""
     shared = references_are_shared(rows)
     distinct = {row.image if shared else row.trial: index for index, row in enumerate(rows)}
     by_image: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for index in distinct.values():
         by_image[rows[index].image] += [(index, text) for text in pairs[index][1]]
 
-    statistics = np.zeros((len(rows), bleu.WIDTH))
+    counts = np.zeros((len(rows), bleu.WIDTH))
     for descriptions in by_image.values():
         if len(descriptions) > 1:
             owners, texts = zip(*descriptions, strict=True)
-            held_out = [(text, texts[:i] + texts[i + 1 :]) for i, text in enumerate(texts)]
-            np.add.at(statistics, list(owners), bleu.statistics(held_out))
-    return bleu.tally(statistics)
+            np.add.at(counts, list(owners), bleu.held_out_counts(texts))
+    return bleu.of_counts(counts)

@@ -1,4 +1,4 @@
-"""Every tally of one set of rows, and why any is missing."""
+"""Every measure of one set of rows, and why any is missing."""
 
 import functools
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from deper_jax.data.text.nouns import NounFinder
-from deper_jax.metrics import bleu, classification, consistency, oss, rouge
+from deper_jax.metrics import bleu, classification, consistency, oss, rouge, unspaced
 from deper_jax.metrics.cider import Cider
 from deper_jax.metrics.java import JavaError
 from deper_jax.metrics.resampling import Scenes
@@ -16,24 +16,32 @@ from deper_jax.metrics.statistics import Statistics
 from deper_jax.metrics.tokens import one_line
 from deper_jax.metrics.toolkit import Toolkit
 
+CLS_MEASURES = ("bleu4", "meteor", "rouge_l", "cider")
 _PAIRS_WORTH_A_NOTE = 20_000
 
 log = logging.getLogger(__name__)
 
 
 class Measures:
-    """CLS costs far more than the rest, so `tallies` adds it to `against_references` on demand."""
+    """The statistics of some rows under each measure, by the measure's key in metrics.json.
 
-    def __init__(self, rows: Sequence[Row], toolkit: Toolkit, *, released: bool) -> None:
+    Attributes:
+        against_references: The measures of each prediction against its own references.
+        reasons: Why a measure is missing, or what a reader must know about it.
+    """
+
+    def __init__(
+        self, rows: Sequence[Row], by_character: bool, *, toolkit: Toolkit, released: bool
+    ) -> None:
         self.rows = rows
         self.scenes = Scenes(rows)
         self.reasons: dict[str, str] = {}
         self._toolkit = toolkit
         self._released = released
+        self._by_character = by_character
 
-        tokens = toolkit.tokenize(
-            text for row in rows for text in (row.prediction, *row.references)
-        )
+        texts = (text for row in rows for text in (row.prediction, *row.references))
+        tokens = toolkit.tokenize(texts, by_character=by_character)
         self.tokenizer_fault = toolkit.tokenizer_fault
         self.empty_predictions = sum(not tokens[row.prediction] for row in rows)
         self._tokenized = self._pairs(tokens.__getitem__)
@@ -42,41 +50,54 @@ class Measures:
         documents = {row.trial: pair[1] for row, pair in zip(rows, self._tokenized, strict=True)}
         self._cider = Cider(list(documents.values()))
         self._cls_measures: dict[str, classification.Measure] = {
-            "bleu4": lambda pairs: bleu.tally(bleu.statistics(pairs)),
+            "bleu4": bleu.statistics,
             "meteor": toolkit.meteor,
-            "rouge_l": rouge.tally,
+            "rouge_l": rouge.statistics,
             # The released code takes CIDEr pair by pair, where no n-gram has any weight.
-            "cider": _all_zero if released else self._cider.tally,
+            "cider": _all_zero if released else self._cider.statistics,
         }
-        self.against_references = self._overlap() | self._meteor() | self._oss()
+        self._explain_tokens()
+        self._has_words = any(any(references) for references in documents.values())
+        self.against_references = (
+            self._overlap() | self._meteor() | self._oss() if self._has_words else {}
+        )
 
     @functools.cached_property
-    def tallies(self) -> dict[str, Statistics]:
-        return self.against_references | self._cls() | self._consistency() | self._values()
+    def statistics(self) -> dict[str, Statistics]:
+        """All the measures. CLS costs far more than the rest, so it waits until this is read."""
+        of_people = self._cls() | self._consistency() if self._has_words else {}
+        return self.against_references | of_people | self._values()
 
     @property
     def cls_measures(self) -> list[str]:
         """The measures that CLS averages."""
-        _ = self.tallies  # METEOR can still drop out while these are computed.
+        _ = self.statistics  # METEOR can still drop out while these are computed.
         return list(self._cls_measures)
 
     def _pairs(self, form: Callable[[str], str]) -> list[Pair]:
         return [(form(row.prediction), tuple(map(form, row.references))) for row in self.rows]
 
-    def _overlap(self) -> dict[str, Statistics]:
-        counts = bleu.statistics(self._tokenized)
-        tallies = {f"bleu{order}": bleu.tally(counts, order) for order in (1, 2, 3, 4)}
-        tallies["rouge_l"] = rouge.tally(self._tokenized)
-        if self._cider.is_defined:
-            tallies["cider"] = self._cider.tally(self._tokenized)
-        else:
-            self.reasons["cider"] = "CIDEr needs two or more rows with different references."
+    def _explain_tokens(self) -> None:
         if self.tokenizer_fault:
             self.reasons["tokenizer"] = (
                 f"{self.tokenizer_fault}, so an approximation of Stanford's tokenizer was used. "
                 "BLEU, ROUGE-L, CIDEr, CLS and human consistency may differ slightly."
             )
-        return tallies
+        if self._by_character:
+            self.reasons["characters"] = (
+                "These texts have no spaces between words, so they were scored by character. "
+                "To score by word, put spaces between the words of predictions and references."
+            )
+
+    def _overlap(self) -> dict[str, Statistics]:
+        counts = bleu.counts(self._tokenized)
+        found = {f"bleu{order}": bleu.of_counts(counts, order) for order in (1, 2, 3, 4)}
+        found["rouge_l"] = rouge.statistics(self._tokenized)
+        if self._cider.is_defined:
+            found["cider"] = self._cider.statistics(self._tokenized)
+        else:
+            self.reasons["cider"] = "CIDEr needs two or more rows with different references."
+        return found
 
     def _meteor(self) -> dict[str, Statistics]:
         try:
@@ -91,7 +112,10 @@ class Measures:
         if not isinstance(finder, NounFinder):
             self.reasons["oss"] = str(finder)
             return {}
-        if not finder.can_read(text for _, references in self._written for text in references):
+        texts = [text for _, references in self._written for text in references]
+        if not finder.can_read(texts) or (
+            finder.is_english and any(map(unspaced.is_unspaced, texts))
+        ):
             self.reasons["oss"] = (
                 f"The references are not in the language of {finder.name}. "
                 "Name a spaCy pipeline for theirs, as in `deper score --language nl_core_news_sm`."
@@ -99,7 +123,7 @@ class Measures:
             return {}
         if not finder.is_english:
             self.reasons["oss"] = "Stems and synonyms are English, so only equal lemmas match."
-        return {"oss": oss.tally(self._written, finder)}
+        return {"oss": oss.statistics(self._written, finder)}
 
     def _cls(self) -> dict[str, Statistics]:
         crossed = sum(len(contest) ** 2 for contest in classification.contests(self.rows))
@@ -108,8 +132,8 @@ class Measures:
             self.reasons |= {"cls": reason, "cls_chance": reason}
             return {}
         if crossed >= _PAIRS_WORTH_A_NOTE:
-            log.info("Ranking %s pairs of descriptions for CLS", f"{crossed:,}")
-        pairs = self._written if self._released else self._tokenized
+            log.info("Ranking up to %s pairs of descriptions for CLS.", f"{crossed:,}")
+        pairs = self._written if self._released and not self._by_character else self._tokenized
         hits = []
         for name, measure in list(self._cls_measures.items()):
             try:
@@ -126,19 +150,19 @@ class Measures:
         self.reasons["cls"] = f"{error}, so CLS averages only {', '.join(self._cls_measures)}."
 
     def _consistency(self) -> dict[str, Statistics]:
-        tally = consistency.tally(self.rows, self._tokenized)
-        if tally.statistics.any():
-            return {"human_consistency": tally}
+        statistics = consistency.statistics(self.rows, self._tokenized)
+        if statistics.terms.any():
+            return {"human_consistency": statistics}
         self.reasons["human_consistency"] = "No image has two or more descriptions."
         return {}
 
     def _values(self) -> dict[str, Statistics]:
-        tallies = {}
+        found = {}
         for key in sorted({key for row in self.rows for key in row.values}):
-            tallies[key] = Statistics.of_mean(row.values.get(key) for row in self.rows)
-            if missing := np.isnan(tallies[key].per_row()).sum():
+            found[key] = Statistics.of_mean(row.values.get(key) for row in self.rows)
+            if missing := np.isnan(found[key].per_row()).sum():
                 self.reasons[key] = f"{missing} of {len(self.rows)} rows have no value for it."
-        return tallies
+        return found
 
 
 def _all_zero(pairs: Sequence[Pair]) -> Statistics:

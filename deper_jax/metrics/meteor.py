@@ -33,7 +33,8 @@ class Meteor:
     def close(self) -> None:
         self._program.close()
 
-    def tally(self, pairs: Sequence[Pair]) -> Statistics:
+    def statistics(self, pairs: Sequence[Pair]) -> Statistics:
+        """The METEOR of each prediction against its references."""
         distinct = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
         answers = self._program.ask([_request(*pair) for pair in distinct])
         try:

@@ -13,7 +13,7 @@ SCORES = ("accuracy", "kendall_tau", "pmr")
 
 
 class Ordering(NamedTuple):
-    """No region is in a sequence twice, and the true one is not empty."""
+    """A predicted and a true sequence. Neither repeats a region, and the true one is not empty."""
 
     image: str
     predicted: Sequence[Hashable]
@@ -22,13 +22,14 @@ class Ordering(NamedTuple):
 
 
 def kendall_tau(predicted: Sequence[Hashable], true: Sequence[Hashable]) -> float | None:
-    """Over the regions that both hold, where there are two or more."""
+    """Kendall's τ over the regions that both sequences hold, or None with fewer than two."""
     places = [true.index(region) for region in predicted if region in true]
     signs = [1 if first < second else -1 for first, second in itertools.combinations(places, 2)]
     return sum(signs) / len(signs) if signs else None
 
 
-def tallies(rows: Sequence[Ordering]) -> dict[str, Statistics]:
+def statistics(rows: Sequence[Ordering]) -> dict[str, Statistics]:
+    """The statistics of each of `SCORES`."""
     hits = [
         (sum(a == b for a, b in zip(row.predicted, row.true, strict=False)), len(row.true))
         for row in rows
@@ -48,9 +49,9 @@ def score_orders(rows: Sequence[Ordering]) -> dict[str, Any]:
     intervals = {}
     if rows:
         scenes = Scenes(rows)
-        for key, tally in tallies(rows).items():
-            if np.isfinite(total := tally.total()):
-                scores[key], intervals[key] = total, interval(scenes.bootstrap(tally))
+        for key, each in statistics(rows).items():
+            if np.isfinite(total := each.total()):
+                scores[key], intervals[key] = total, interval(scenes.bootstrap(each))
     reason = "No two regions are in both sequences." if rows else "No caption has enough regions."
     return scores | {
         "intervals": {key: bounds for key, bounds in intervals.items() if bounds},

@@ -13,6 +13,7 @@ Match = Callable[[str, str], float]
 
 
 def english_match(first: str, second: str) -> float:
+    """How well two nouns match: as equal words, by their stems, or as synonyms."""
     if first == second:
         return 1.0
     if _stem(first) == _stem(second):
@@ -38,7 +39,7 @@ def object_sequence_score(
     return best[-1] / max(len(predicted), len(reference))
 
 
-def tally(pairs: Sequence[Pair], finder: NounFinder) -> Statistics:
+def statistics(pairs: Sequence[Pair], finder: NounFinder) -> Statistics:
     """Each prediction's mean score over its references."""
     nouns = finder.nouns(text for prediction, refs in pairs for text in (prediction, *refs))
     match = english_match if finder.is_english else exact_match

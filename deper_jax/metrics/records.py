@@ -4,20 +4,25 @@ import ast
 import dataclasses
 import json
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from deper_jax.data.encoding import decode
 from deper_jax.data.tables.rows import read_table
 from deper_jax.errors import DeperError
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_OPENS_AS_JSON = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[{[]")  # After any byte order mark.
 _WORD_GAPS = ("_", " ", "-", "")
 _RECORD_FIELDS = {
     "image",
     "image_id",
+    "file_name",
     "subject",
     "prediction",
     "caption",
@@ -37,7 +42,7 @@ class Record:
         return DeperError(f"{self.place}: {message}")
 
     def name(self, *keys: str) -> str | None:
-        """An id, under the first of `keys` that has one."""
+        """The id under the first of `keys` that has one, as text."""
         value = next((self.fields[key] for key in keys if not _is_null(self.fields.get(key))), "")
         if isinstance(value, float) and value.is_integer():
             value = int(value)
@@ -63,7 +68,7 @@ class Record:
         return texts
 
     def number(self, key: str) -> float:
-        """NaN for a null."""
+        """The number under `key`, or NaN for a null."""
         value = self.fields[key]
         try:
             return math.nan if value in (None, "") else float(value)
@@ -87,10 +92,9 @@ def read_records(
         data = path.read_bytes()
     except OSError as error:
         raise DeperError(f"Cannot read {path}: {error.strerror}.") from error
-    encoding = json.detect_encoding(data)
-    start = data[:200].decode(encoding, errors="ignore").lstrip()
-    if path.suffix.lower() in _JSON_SUFFIXES or start.startswith(("{", "[")):
-        records = list(_json_records(path, data, encoding))
+    suffix = path.suffix.lower()
+    if suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and _OPENS_AS_JSON.match(data)):
+        records = list(_json_records(path, decode(data, path)[0]))
     else:
         records = list(_table_records(path, required, optional, numbers))
     if not records:
@@ -113,15 +117,10 @@ def _table_records(
         yield Record(f"{path}, row {row.number}", fields)
 
 
-def _json_records(path: Path, data: bytes, encoding: str) -> Iterator[Record]:
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DeperError(f"{path}, line {line}: a character is not UTF-8. Save as UTF-8.") from None
+def _json_records(path: Path, text: str) -> Iterator[Record]:
     for line, value in _json_values(path, text):
         if isinstance(value, dict) and isinstance(value.get("annotations"), list):
-            value = value["annotations"]
+            value = _with_file_names(value["annotations"], value.get("images"))
         if isinstance(value, list):
             yield from (_record(f"{path}, entry {n}", each) for n, each in enumerate(value, 1))
         elif isinstance(value, dict) and not value.keys() & _RECORD_FIELDS:
@@ -129,6 +128,18 @@ def _json_records(path: Path, data: bytes, encoding: str) -> Iterator[Record]:
                 yield Record(f"{path}, id {image}", {"image": image, "caption": captions})
         else:
             yield _record(f"{path}, line {line}", value)
+
+
+def _with_file_names(annotations: list[Any], images: Any) -> list[Any]:
+    """A COCO file's annotations, each with the `file_name` that its list of images gives."""
+    listed = [each for each in images if isinstance(each, dict)] if isinstance(images, list) else []
+    files = {str(image.get("id")): image.get("file_name") for image in listed}
+    return [
+        {"file_name": files.get(str(each.get("image_id")))} | each
+        if isinstance(each, dict)
+        else each
+        for each in annotations
+    ]
 
 
 def _json_values(path: Path, text: str) -> Iterator[tuple[int, Any]]:

@@ -29,12 +29,12 @@ class Scenes:
         """The least that `p_value` can be."""
         return 2 / 2**self.count if self._enumerable else 1 / (RESAMPLES + 1)
 
-    def bootstrap(self, tally: Statistics) -> np.ndarray:
-        """The score of each resample. Every tally meets the same resamples, so they pair up."""
-        sums = self._sums(tally)
+    def bootstrap(self, statistics: Statistics) -> np.ndarray:
+        """The score of each resample. Every score meets the same resamples, so they pair up."""
+        sums = self._sums(statistics)
         if np.count_nonzero(sums.any(axis=1)) < 2:
             return np.full(RESAMPLES, np.nan)
-        return np.concatenate([tally.formula(counts @ sums) for counts in self._draws()])
+        return np.concatenate([statistics.formula(counts @ sums) for counts in self._draws()])
 
     def p_value(self, first: Statistics, second: Statistics) -> float:
         """How often swapping the two systems in some scenes leaves as large a difference."""
@@ -48,9 +48,9 @@ class Scenes:
         observed = abs(differences[0])
         return float(np.mean(~(np.abs(differences) < observed - 1e-12)))
 
-    def _sums(self, tally: Statistics) -> np.ndarray:
-        sums = np.zeros((self.count, tally.statistics.shape[1]))
-        np.add.at(sums, self._of_row, tally.statistics)
+    def _sums(self, statistics: Statistics) -> np.ndarray:
+        sums = np.zeros((self.count, statistics.terms.shape[1]))
+        np.add.at(sums, self._of_row, statistics.terms)
         return sums
 
     def _draws(self) -> Iterator[np.ndarray]:

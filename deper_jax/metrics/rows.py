@@ -1,9 +1,10 @@
-"""What is scored."""
+"""The rows that are scored, each a prediction with its references."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from deper_jax.errors import first_few
+from deper_jax.errors import DeperError, first_few
 
 # A prediction and the references that it is scored against.
 Pair = tuple[str, tuple[str, ...]]
@@ -42,7 +43,17 @@ def references_are_shared(rows: Sequence[Row]) -> bool:
     return len({row.image for row in rows}) == len({(row.image, row.trial[2]) for row in rows})
 
 
+def check_paired(first: Sequence[Row], second: Sequence[Row]) -> None:
+    """Refuses two systems' rows unless they are of the same trials."""
+    a, b = (Counter(row.trial for row in rows) for rows in (first, second))
+    if odd := {trial[:2] for trial in (a - b) + (b - a)}:
+        raise DeperError(
+            "A paired test needs the same images, subjects, references and number of rounds on "
+            f"both sides. They differ for {list_ids(odd)}."
+        )
+
+
 def list_ids(ids: Collection[Id], most: int = 10) -> str:
-    """Ids for a message."""
+    """Names the first few of these images and subjects, for a message."""
     names = sorted(f"{image} ({subject})" if subject else image for image, subject in ids)
     return first_few(names, most)

@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, Self
@@ -14,10 +13,11 @@ from deper_jax.data.text.nouns import NounFinder
 from deper_jax.data.text.pipelines import ENGLISH
 from deper_jax.errors import DeperError, unknown
 from deper_jax.metrics import resampling
-from deper_jax.metrics.measures import Measures
+from deper_jax.metrics.measures import CLS_MEASURES, Measures
 from deper_jax.metrics.resampling import interval
-from deper_jax.metrics.rows import Row, list_ids
+from deper_jax.metrics.rows import Row, check_paired
 from deper_jax.metrics.toolkit import Toolkit
+from deper_jax.metrics.unspaced import need_splitting
 
 __all__ = ["SCORES", "Row", "Scorer", "check_tools"]
 
@@ -34,9 +34,13 @@ _NEGLIGIBLE = 5e-4  # Smoothing keeps BLEU just above 0, and a fall from there m
 
 
 class Scorer:
-    """A context manager. Java starts when first needed, and ends with the `with` block.
+    """Scores rows inside a `with` block. Java starts when first needed, and ends with the block.
 
-    `language` is the name or the folder of a spaCy pipeline. No result depends on the rows' order.
+    No result depends on the order of the rows.
+
+    Args:
+        cls: "paper", or "released" for the CLS of the authors' code.
+        language: The name or folder of the spaCy pipeline that finds nouns for OSS.
     """
 
     def __init__(self, cls: str = "paper", language: str | os.PathLike[str] = ENGLISH) -> None:
@@ -44,7 +48,7 @@ class Scorer:
             raise unknown("CLS variant", cls, _CLS_VARIANTS)
         self._cls = cls
         self._toolkit = Toolkit(os.fspath(language))
-        self._sheet_of_sorted = functools.lru_cache(maxsize=8)(
+        self._cached_measures = functools.lru_cache(maxsize=8)(
             functools.partial(Measures, toolkit=self._toolkit, released=cls == "released")
         )
 
@@ -56,26 +60,30 @@ class Scorer:
 
     def score(self, rows: Sequence[Row]) -> dict[str, Any]:
         """One group of metrics.json: the scores, then `intervals`, `reasons` and `counts`."""
-        sheet = self._sheet(rows)
-        totals = {key: _number(tally.total()) for key, tally in sheet.tallies.items()}
+        measures = self._measures(rows)
+        totals = {key: _number(each.total()) for key, each in measures.statistics.items()}
         scores = dict.fromkeys(SCORES) | totals
         intervals = {
             key: bounds
             for key, score in scores.items()
             if score is not None
-            and (bounds := interval(sheet.scenes.bootstrap(sheet.tallies[key])))
+            and (bounds := interval(measures.scenes.bootstrap(measures.statistics[key])))
         }
-        reasons = {key: "The texts hold no words." for key in scores if scores[key] is None}
+        reasons = {key: "The references hold no words." for key in scores if scores[key] is None}
         return scores | {
             "intervals": intervals,
-            "reasons": reasons | sheet.reasons | _caveat_on_intervals(sheet),
-            "counts": _counts(sheet),
+            "reasons": reasons | measures.reasons | _caveat_on_intervals(measures),
+            "counts": _counts(measures),
         }
 
     def per_row(self, rows: Sequence[Row]) -> list[dict[str, float | None]]:
         """Each row's own scores, in the order given."""
-        sheet = self._sheet(rows)
-        columns = {key: sheet.tallies[key].per_row() for key in _ROW_SCORES if key in sheet.tallies}
+        measures = self._measures(rows)
+        columns = {
+            key: measures.statistics[key].per_row()
+            for key in _ROW_SCORES
+            if key in measures.statistics
+        }
         scores: list[dict[str, float | None]] = [dict.fromkeys(_ROW_SCORES) for _ in rows]
         for place, index in enumerate(_order(rows)):
             scores[index] |= {key: _number(column[place]) for key, column in columns.items()}
@@ -86,8 +94,8 @@ class Scorer:
         return self.swap_details(rows, swapped_rows)["swap_drop"]
 
     def swap_details(self, rows: Sequence[Row], swapped_rows: Sequence[Row]) -> dict[str, Any]:
-        """`swap_drop`, its `interval`, and the `measures` that it averages."""
-        own, swapped = self._paired_sheets(rows, swapped_rows)
+        """Returns the `swap_drop`, its `interval`, and the `measures` that it averages."""
+        own, swapped = self._paired_measures(rows, swapped_rows)
         before, after = own.against_references, swapped.against_references
         keys = [
             key
@@ -97,8 +105,8 @@ class Scorer:
         if not keys:
             return {"swap_drop": None, "interval": None, "measures": []}
         pairs = [(before[key], after[key]) for key in keys]
-        totals = np.array([[tally.total() for tally in pair] for pair in pairs])
-        resampled = np.array([[own.scenes.bootstrap(tally) for tally in pair] for pair in pairs])
+        totals = np.array([[each.total() for each in pair] for pair in pairs])
+        resampled = np.array([[own.scenes.bootstrap(each) for each in pair] for pair in pairs])
         return {
             "swap_drop": _number(_mean_fall(totals)),
             "interval": interval(_mean_fall(resampled)),
@@ -107,14 +115,14 @@ class Scorer:
 
     def compare(self, rows_a: Sequence[Row], rows_b: Sequence[Row]) -> dict[str, Any]:
         """A paired test of two systems on the same trials. Differences are A minus B."""
-        a, b = self._paired_sheets(rows_a, rows_b)
+        a, b = self._paired_measures(rows_a, rows_b)
         scenes = a.scenes
-        shared = (a.tallies.keys() & b.tallies.keys()).difference(_SET_BY_THE_REFERENCES)
-        if _settings_of_java(a) != _settings_of_java(b):
+        shared = (a.statistics.keys() & b.statistics.keys()).difference(_SET_BY_THE_REFERENCES)
+        if (a.tokenizer_fault, a.cls_measures) != (b.tokenizer_fault, b.cls_measures):
             raise DeperError("Java failed for only one of the two systems. Compare them again.")
         scores = {}
-        for key in (key for key in dict.fromkeys([*SCORES, *a.tallies]) if key in shared):
-            first, second = a.tallies[key], b.tallies[key]
+        for key in (key for key in dict.fromkeys([*SCORES, *a.statistics]) if key in shared):
+            first, second = a.statistics[key], b.statistics[key]
             difference = first.total() - second.total()
             if math.isfinite(difference):
                 scores[key] = {
@@ -138,15 +146,20 @@ class Scorer:
         }
 
     def settings(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """What must be equal for two results to be comparable."""
-        java = _settings_of_java(self._sheet(rows))
+        """What must be equal for two results to be comparable.
+
+        Call it after scoring, which shows whether Java works. It scores nothing itself.
+        """
+        fault = self._toolkit.tokenizer_fault
+        tokenizer = "approximate PTB" if fault else "Stanford PTB 3.4.1"
+        has_meteor = not (fault or self._toolkit.meteor_fault)
         finder = self._toolkit.noun_finder
         return {
-            "tokenizer": java["tokenizer"],
+            "tokenizer": tokenizer + ", by character" * need_splitting(rows),
             "references": "several" if any(len(row.references) > 1 for row in rows) else "one",
             "document_frequencies": "the scored references, one document per row",
             "cls": self._cls,
-            "cls_measures": java["cls_measures"],
+            "cls_measures": [key for key in CLS_MEASURES if has_meteor or key != "meteor"],
             "language_model": finder.name if isinstance(finder, NounFinder) else None,
             "bootstrap": {
                 "unit": "scene, or else image",
@@ -157,21 +170,18 @@ class Scorer:
             "versions": {name: version(name) for name in ("pycocoevalcap", "spacy", "nltk")},
         }
 
-    def _sheet(self, rows: Sequence[Row]) -> Measures:
+    def _measures(self, rows: Sequence[Row], by_character: bool = False) -> Measures:
         if not rows:
             raise DeperError("There are no predictions to score.")
-        return self._sheet_of_sorted(tuple(rows[index] for index in _order(rows)))
+        in_order = tuple(rows[index] for index in _order(rows))
+        return self._cached_measures(in_order, by_character or need_splitting(rows))
 
-    def _paired_sheets(
+    def _paired_measures(
         self, first: Sequence[Row], second: Sequence[Row]
     ) -> tuple[Measures, Measures]:
-        a, b = (Counter(row.trial for row in rows) for rows in (first, second))
-        if odd := {trial[:2] for trial in (a - b) + (b - a)}:
-            raise DeperError(
-                "A paired test needs the same images, subjects and references on both sides. "
-                f"They differ for {list_ids(odd)}."
-            )
-        return self._sheet(first), self._sheet(second)
+        check_paired(first, second)
+        by_character = need_splitting([*first, *second])
+        return self._measures(first, by_character), self._measures(second, by_character)
 
 
 def check_tools(language: str | os.PathLike[str] = ENGLISH) -> list[str]:
@@ -206,25 +216,18 @@ def _mean_fall(scores: np.ndarray) -> np.ndarray:
         return np.where(counted, 1 - after / before, 0).sum(axis=0) / counted.sum(axis=0)
 
 
-def _settings_of_java(sheet: Measures) -> dict[str, Any]:
+def _counts(measures: Measures) -> dict[str, int]:
     return {
-        "tokenizer": "approximate PTB" if sheet.tokenizer_fault else "Stanford PTB 3.4.1",
-        "cls_measures": sheet.cls_measures,
+        "rows": len(measures.rows),
+        "images": len({row.image for row in measures.rows}),
+        "scenes": measures.scenes.count,
+        "subjects": len({row.subject for row in measures.rows} - {None}),
+        "empty_predictions": measures.empty_predictions,
     }
 
 
-def _counts(sheet: Measures) -> dict[str, int]:
-    return {
-        "rows": len(sheet.rows),
-        "images": len({row.image for row in sheet.rows}),
-        "scenes": sheet.scenes.count,
-        "subjects": len({row.subject for row in sheet.rows} - {None}),
-        "empty_predictions": sheet.empty_predictions,
-    }
-
-
-def _caveat_on_intervals(sheet: Measures) -> dict[str, str]:
-    count = sheet.scenes.count
+def _caveat_on_intervals(measures: Measures) -> dict[str, str]:
+    count = measures.scenes.count
     if count == 1:
         return {"intervals": "Intervals need two or more scenes or images."}
     if count < _FEW_SCENES:

@@ -8,7 +8,7 @@ from deper_jax.metrics.statistics import Statistics
 
 
 def subject_f1(true: Sequence[str], predicted: Sequence[str]) -> Statistics:
-    """Macro-averaged over the subjects in `true`."""
+    """The F1 of naming each trial's subject, macro-averaged over the subjects in `true`."""
     subjects = np.unique(true)
     is_true, is_predicted = (np.array(each)[:, None] == subjects for each in (true, predicted))
     counts = np.hstack([is_true & is_predicted, is_true, is_predicted])

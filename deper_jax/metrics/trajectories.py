@@ -18,7 +18,7 @@ def intersection(true: Sequence[np.ndarray], predicted: Sequence[np.ndarray]) ->
         (_hits(real, boxes), len(boxes)) if len(real) else (0, 0)
         for real, boxes in zip(true, predicted, strict=True)
     ]
-    return Statistics(np.array(counts, float), _share)
+    return Statistics.of_ratio(np.array(counts, float))
 
 
 def intersection_chance(
@@ -38,8 +38,3 @@ def _hits(true: np.ndarray, predicted: np.ndarray) -> int:
     overlap = ((a[..., :2] < b[..., 2:4]) & (b[..., :2] < a[..., 2:4])).all(-1)
     adjacent = np.abs(np.arange(len(predicted))[:, None] - np.arange(len(true))) <= 1
     return int((overlap & adjacent).any(-1).sum())
-
-
-def _share(counts: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return counts[..., 0] / counts[..., 1]

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from deper_jax.errors import DeperError
-from deper_jax.metrics.predictions import read_predictions
+from deper_jax.metrics.predictions import read_groups, read_predictions
 from deper_jax.metrics.rows import Row
 
 LINE = {"image": "1", "prediction": "A dog.", "reference": "A pup."}
@@ -61,14 +61,52 @@ def test_references_join_by_subject(read):
     assert [row.references for row in rows] == [("A hound.",), ("A pup.",)]
 
 
-def test_groups(read, caplog):
-    text = lines({"group": "seen"}, {"group": "unseen", "image": "2"})
-    assert [row.image for row in read(text, group="unseen")] == ["2"]
-    assert not caplog.text
-    assert len(read(text)) == 2
-    assert "seen, unseen" in caplog.text
+def test_groups(read, tmp_path):
+    text = lines({"group": "unseen", "image": "2"}, {"group": "seen"}, {"group": "unseen"})
+    assert [row.image for row in read(text, group="unseen")] == ["2", "1"]
+    groups = read_groups(tmp_path / "predictions")
+    assert [(name, len(rows)) for name, rows in groups.items()] == [("seen", 1), ("unseen", 2)]
     with pytest.raises(DeperError, match="Did you mean 'seen'"):
         read(text, group="sen")
+
+
+@pytest.mark.parametrize("typed", ["SEEN", "seen.", "ｓｅｅｎ"])
+def test_a_group_typed_in_two_ways_is_one(read, tmp_path, typed):
+    names = typed, "seen", "seen"
+    read(lines(*({"image": n, "group": name} for n, name in enumerate(names))))
+    assert list(read_groups(tmp_path / "predictions")) == ["seen"]
+
+
+def described(*images):
+    return "".join(json.dumps({"image": name, "description": "A dog."}) + "\n" for name in images)
+
+
+@pytest.mark.parametrize(
+    ("predicted", "known", "expected"),
+    [
+        (["mine/images/a.jpg", "mine/images/ba.jpg"], ["ba.jpg", "a.jpg"], ["a.jpg", "ba.jpg"]),
+        (["C:\\study\\x\\a.jpg", "./y/a.jpg"], ["y/a.jpg", "x/a.jpg"], ["x/a.jpg", "y/a.jpg"]),
+        (["images/x/a.jpg", "images/a.jpg"], ["a.jpg", "x/a.jpg"], ["x/a.jpg", "a.jpg"]),
+        (["a.jpg"], ["images/a.jpg"], ["images/a.jpg"]),
+        (["images/a.JPG", "images/b.png", "c"], ["A.jpg", "b", "c.png"], ["A.jpg", "b", "c.png"]),
+        (["x/a.jpg", "x/A.jpg"], ["A.jpg", "a.jpg"], ["a.jpg", "A.jpg"]),
+    ],
+)
+def test_images_join_by_the_end_of_their_paths(read, predicted, known, expected):
+    rows = read(described(*predicted), json.dumps({name: f"of {name}" for name in known}))
+    assert [row.references for row in rows] == [(f"of {name}",) for name in expected]
+
+
+def test_images_join_by_cocos_file_names(read):
+    images = [{"id": 1, "file_name": "2.jpg"}, {"id": 2, "file_name": "1.jpg"}]
+    captions = [{"image_id": 1, "caption": "One."}, {"image_id": 2, "caption": "Two."}]
+    coco = json.dumps({"images": images, "annotations": captions})
+    assert [row.references for row in read(described("x/1.jpg", 1), coco)] == [("Two.",), ("One.",)]
+
+
+def test_json_in_a_windows_code_page(read):
+    text = "Un café près de la fenêtre, à côté d'une théière."
+    assert read(lines({"prediction": text}), encoding="cp1252")[0].prediction == text
 
 
 def test_null_is_an_empty_prediction(read):
@@ -96,6 +134,12 @@ def test_subset(read):
         ([lines({"nll": "low"})], "nll must be a number"),
         (['{"image": 1, "reference": "a"}'], "there is no prediction"),
         ([lines({}, {})[:-9]], "line 2: this is not valid JSON"),
+        ([described("a.jpg"), '{"x/a.jpg": "a", "y/a.jpg": "b"}'], "a.jpg fits .* x/a.jpg, y/a"),
+        ([described("x/a.jpg", "y/a.jpg"), '{"a.jpg": "a"}'], "x/a.jpg and y/a.jpg both fit"),
+        ([described("x/a.jpg"), '{"y/a.jpg": "a"}'], "no reference for x/a.jpg"),
+        ([described("a.jpg"), '{"a.png": "a"}'], "no reference for a.jpg"),
+        ([lines({"group": "seen"}, {"image": "2"})], "line 2: there is no group"),
+        ([lines({"group": "seen"}, {"group": "settings"})], "line 2: .* Rename the group"),
         (["[]"], "holds no captions"),
         (["[1]"], "entry 1: expected an object"),
     ],

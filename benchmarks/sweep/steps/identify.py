@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.sweep.samples import tally, write_rows
+from benchmarks.sweep.samples import statistics_of, write_rows
 from deper_jax.config import config_of
 from deper_jax.data.study.study import Study
 from deper_jax.deper.methods import DeperMethod
@@ -33,7 +33,7 @@ def identify(out: Path, folder: Path) -> None:
                 | {"guess": guess}
                 for t, guess in zip(tested, group.identify(method.read(tested)), strict=True)
             ]
-            f1, chance = tally(own, "subject_f1").total(), 1 / len(group.personas)
+            f1, chance = statistics_of(own, "subject_f1").total(), 1 / len(group.personas)
             metrics[group.name] = {"subject_f1": f1, "subject_f1_chance": chance}
             rows += own
     write_rows(out, rows)

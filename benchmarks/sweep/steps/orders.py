@@ -9,7 +9,7 @@ from deper_jax.gaze.dataset import CocoDataset
 from deper_jax.gaze.predictions import orderings, run_trials
 from deper_jax.gaze.rules import RULES
 from deper_jax.gaze.trained import TrainedGaze
-from deper_jax.metrics.orders import Ordering, tallies
+from deper_jax.metrics.orders import Ordering, statistics
 from deper_jax.storage.run import Run
 
 
@@ -32,7 +32,7 @@ def score_orders(out: Path, folder: Path) -> None:
 def _row(system: str, ordering: Ordering) -> dict[str, object]:
     """Accuracy counts regions and not captions, so it is kept as a ratio."""
     return {"system": system, "image": ordering.image} | {
-        score: tally.statistics[0].tolist() for score, tally in tallies([ordering]).items()
+        score: each.terms[0].tolist() for score, each in statistics([ordering]).items()
     }
 
 

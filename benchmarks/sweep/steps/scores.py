@@ -26,7 +26,7 @@ def _rows_of_photos(rows: Sequence[Row]) -> Iterator[dict[str, Any]]:
     pairs = [(tokens[r.prediction], tuple(tokens[text] for text in r.references)) for r in rows]
     documents = {row.image: references for row, (_, references) in zip(rows, pairs, strict=True)}
     for row, cider in zip(
-        rows, Cider(list(documents.values())).tally(pairs).per_row(), strict=True
+        rows, Cider(list(documents.values())).statistics(pairs).per_row(), strict=True
     ):
         yield {"group": "test", "image": row.image, "cider": cider}
 

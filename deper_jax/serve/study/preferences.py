@@ -47,6 +47,6 @@ def _scores(side: int, pairs: Sequence[Pair]) -> dict[str, float | None]:
     scored = [(text, (reference,)) for text, reference in tokens]
     cider = Cider([references for _, references in scored])
     return {
-        "rouge_l": rouge.tally(scored).total() if scored else None,
-        "cider": cider.tally(scored).total() if cider.is_defined else None,
+        "rouge_l": rouge.statistics(scored).total() if scored else None,
+        "cider": cider.statistics(scored).total() if cider.is_defined else None,
     }
