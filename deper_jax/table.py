@@ -22,7 +22,14 @@ def table(
     group: str | None = None,
     published_on: str | None = None,
 ) -> Table:
-    """`scores` holds keys of metrics.json, or is `["all"]`. A folder given twice counts once."""
+    """Returns a row for each experiment and group, with the mean and spread over its seeds.
+
+    Args:
+        runs: Evaluated runs, or folders that `evaluate` wrote. One given twice counts once.
+        scores: The columns, as keys of metrics.json, or `["all"]`. The default is the main scores.
+        group: Keep only the rows of this group, such as "seen".
+        published_on: Add a paper's rows for this data set, such as "flickr30k-ln".
+    """
     results = {result.folder.resolve(): result for result in map(RunResult.load, runs)}
     lines, notes = lines_of(list(results.values()))
     if not lines:

@@ -36,13 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.report.formats import FORMATS
+    from deper_jax.report.formats import formatted
     from deper_jax.table import table
 
     result = table(args.runs, scores=args.scores, group=args.group, published_on=args.published_on)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A locale's own may lack ± or a run's name.
-    print(FORMATS[args.format](result), end="")
+    print(formatted(result, args.format), end="")
     if args.format == "csv":
         for note in result.notes:
             print(note, file=sys.stderr)

@@ -3,7 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
+
+from tabulate import SEPARATING_LINE, tabulate
 
 from deper_jax.report import glossary
 from deper_jax.report.table import Figure, Table
@@ -28,31 +31,21 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA = re.compile(r"^(?=[=+\-@])|(?<=;)(?=\s*[=+\-@])")  # Some spreadsheets split at ";".
 
 
+def formatted(table: Table, style: str) -> str:
+    """The table in the style "markdown", "csv" or "latex"."""
+    return {"markdown": markdown, "csv": comma_separated, "latex": latex}[style](table)
+
+
 def markdown(table: Table) -> str:
-    rows, texts = _grid(table, _markdown_text)
-    header, *body = _padded(rows, texts)
-    rule = [
-        "-" * (len(cell) - 1) + ("-" if place < texts else ":") for place, cell in enumerate(header)
-    ]
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
-    return "\n\n".join(["\n".join(lines), *map(_markdown_text, table.notes)]) + "\n"
+    """The table with three decimals, and its notes below it."""
+    grid = _grid(table, _markdown_text, "pipe")
+    return "\n\n".join([grid, *map(_markdown_text, table.notes)]) + "\n"
 
 
 def latex(table: Table) -> str:
-    rows, texts = _grid(table, _latex_text)
-    header, *body = (" & ".join(row) + r" \\" for row in _padded(rows, texts))
-    lines = [
-        rf"\begin{{tabular}}{{{'l' * texts}{'r' * (len(rows[0]) - texts)}}}",
-        r"\hline",
-        header,
-    ]
-    for place, line in enumerate(table.lines):
-        if place == 0 or line.group != table.lines[place - 1].group:
-            lines.append(r"\hline")
-        lines.append(body[place])
-    lines += [r"\hline", r"\end{tabular}"]
-    lines += [rf"\par{{\footnotesize {_latex_text(note)}\par}}" for note in table.notes]
-    return "\n".join(lines) + "\n"
+    """A `tabular` that needs no package, with a rule between groups, and then the notes."""
+    notes = [rf"\par{{\footnotesize {_latex_text(note)}\par}}" for note in table.notes]
+    return "\n".join([_grid(table, _latex_text, "latex_raw"), *notes]) + "\n"
 
 
 def comma_separated(table: Table) -> str:
@@ -69,11 +62,7 @@ def comma_separated(table: Table) -> str:
     return file.getvalue()
 
 
-FORMATS = {"markdown": markdown, "csv": comma_separated, "latex": latex}
-
-
-def _grid(table: Table, escape: Callable[[str], str]) -> tuple[list[list[str]], int]:
-    """The cells, header first, and how many of the columns hold text and not numbers."""
+def _grid(table: Table, escape: Callable[[str], str], style: str) -> str:
     lines = table.lines
     columns = {
         "Run": [f"{x.name} (published)" if x.seeds is None else x.name for x in lines],
@@ -85,19 +74,13 @@ def _grid(table: Table, escape: Callable[[str], str]) -> tuple[list[list[str]], 
     columns["Seeds"] = [str(line.seeds or "–") for line in lines]
     for key in table.scores:
         columns[glossary.label(key)] = [_figure(line.figures.get(key)) for line in lines]
-    rows = [columns.keys(), *zip(*columns.values(), strict=True)]
-    return [[escape(cell) for cell in row] for row in rows], texts
-
-
-def _padded(rows: Sequence[Sequence[str]], texts: int) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        [
-            cell.ljust(widths[place]) if place < texts else cell.rjust(widths[place])
-            for place, cell in enumerate(row)
-        ]
-        for row in rows
-    ]
+    header = list(map(escape, columns))
+    rows: list[Any] = [list(map(escape, row)) for row in zip(*columns.values(), strict=True)]
+    for place in range(len(lines) - 1, 0, -1):
+        if style == "latex_raw" and lines[place].group != lines[place - 1].group:
+            rows.insert(place, SEPARATING_LINE)
+    alignment = ["left"] * texts + ["right"] * (len(header) - texts)
+    return tabulate(rows, header, style, disable_numparse=True, colalign=alignment)
 
 
 def _figure(figure: Figure | None) -> str:

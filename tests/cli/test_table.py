@@ -64,10 +64,10 @@ def refusal(capsys):
 def test_markdown(save, table):
     runs = [save(f"s{seed}", cider, seed=seed) for seed, cider in enumerate((0.2, 0.3, 0.7))]
     assert table(*runs, save("z", 0.05, name="zero_shot")) == (
-        "| Run       | Group | Seeds |         CIDEr |           OSS |\n"
-        "| --------- | ----- | ----: | ------------: | ------------: |\n"
-        "| small     | seen  |     3 | 0.400 ± 0.265 | 0.250 ± 0.000 |\n"
-        "| zero_shot | seen  |     1 |         0.050 |         0.250 |\n"
+        "| Run       | Group   |   Seeds |         CIDEr |           OSS |\n"
+        "|:----------|:--------|--------:|--------------:|--------------:|\n"
+        "| small     | seen    |       3 | 0.400 ± 0.265 | 0.250 ± 0.000 |\n"
+        "| zero_shot | seen    |       1 |         0.050 |         0.250 |\n"
         "\n"
         "± is the standard deviation over seeds.\n"
     )
@@ -78,13 +78,24 @@ def test_latex(save, table):
     assert table(*runs, "--format=latex", "--scores=cider,meteor").splitlines() == [
         r"\begin{tabular}{llrrr}",
         r"\hline",
-        r"Run   & Group & Seeds &             CIDEr & METEOR \\",
+        r" Run   & Group   &   Seeds &             CIDEr &   METEOR \\",
         r"\hline",
-        r"small & seen  &     2 & 0.300 $\pm$ 0.141 &     -- \\",
+        r" small & seen    &       2 & 0.300 $\pm$ 0.141 &       -- \\",
         r"\hline",
         r"\end{tabular}",
         r"\par{\footnotesize $\pm$ is the standard deviation over seeds.\par}",
     ]
+
+
+def test_latex_rules_off_each_group(save, table):
+    lines = table(save("a", name="007", unseen={"cider": 0.1}), "--format=latex").splitlines()
+    starts = [line.split()[0] for line in lines[3:-1]]
+    assert starts == [r"\hline", "007", r"\hline", "007", r"\hline"]
+
+
+def test_seeds_merge_though_their_weights_differ(save, records):
+    runs = [save(f"s{n}", seed=n, settings={"weights": {"id": n, "steps": {}}}) for n in (0, 1)]
+    assert [row["seeds"] for row in records(*runs)] == ["2"]
 
 
 def test_csv_holds_unrounded_numbers(save, records):
@@ -164,7 +175,7 @@ def test_a_score_that_one_seed_lacks_is_not_averaged(save, table, records):
 
 
 def test_a_score_of_zero_is_shown(save, table):
-    assert "| 0.000 |" in table(save("a", 0))
+    assert " 0.000 |" in table(save("a", 0))
 
 
 def test_rows_come_group_by_group(save, records):
