@@ -5,6 +5,7 @@ from typing import Any
 
 
 def caveats(settings: Mapping[str, Any]) -> Iterator[str]:
+    """The notes that follow from the `settings` of a metrics.json, whether flattened or not."""
     if (split := settings.get("split", "test")) != "test":
         yield (
             f"These scores are from the {split} split. It had a part in training or in choosing "

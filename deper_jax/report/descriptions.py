@@ -17,7 +17,7 @@ def description_sections(
     subjects: Sequence[Subject],
     trials: Sequence[ScoredTrial],
 ) -> list[Section]:
-    """Whether personalisation worked, for whom, by which scores, and on which examples."""
+    """Whether personalisation worked, for whom, by which scores, and where it failed."""
     groups, listed = glossary.groups_of(metrics), _listed(subjects)
     verdicts = {name: verdict(group, config.get("method")) for name, group in groups.items()}
     counts = {"subject_count": len(subjects), "trial_count": len(trials)}
@@ -28,12 +28,17 @@ def description_sections(
         "pictures": gallery.gallery(trials),
         "picture_count": len({trial.name for trial in trials}),
     }
-    return [
+    sections = [
         Section("verdict.html", counts | {"verdicts": verdicts}, "Verdict"),
         Section("people.html", counts | table | plane, "People"),
         Section("scores.html", scores, SCORES),
         Section("examples.html", counts | examples, "Examples"),
     ]
+    if worst := gallery.failures(trials):
+        measure, pictures = worst
+        values = {"measure": measure, "pictures": pictures}
+        sections.append(Section("failures.html", values, "Failures"))
+    return sections
 
 
 def _listed(subjects: Sequence[Subject]) -> list[Subject]:

@@ -1,8 +1,9 @@
-"""Sample pictures with their descriptions. Scores play no part in the choice."""
+"""Pictures with their descriptions: a fair sample, and the worst cases."""
 
 import base64
 import io
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
@@ -17,6 +18,7 @@ from deper_jax.report.trajectory_shapes import Overlay, overlay
 WIDTH = 400
 
 _MOST_PICTURES = 8
+_MOST_FAILURES = 4
 _MOST_PEOPLE = 40  # on one picture
 _MOST_DESCRIPTIONS = 120
 _MOST_BYTES = 40_000  # of one picture
@@ -26,12 +28,16 @@ T = TypeVar("T")
 
 
 class GalleryCard(NamedTuple):
+    """One description, with its real and its reconstructed trajectory."""
+
     description: ScoredTrial
     real: Overlay | None
     reconstructed: Overlay | None
 
 
 class Picture(NamedTuple):
+    """A thumbnail and the descriptions that are shown with it."""
+
     name: str
     height: int
     jpeg: str | None  # In base 64, or None with a `problem`.
@@ -41,6 +47,7 @@ class Picture(NamedTuple):
 
 
 def gallery(descriptions: Sequence[ScoredTrial]) -> list[Picture]:
+    """Some pictures with everyone's descriptions. Scores play no part in the choice."""
     by_picture = defaultdict(list)
     for description in descriptions:
         by_picture[description.name].append(description)
@@ -54,6 +61,22 @@ def gallery(descriptions: Sequence[ScoredTrial]) -> list[Picture]:
         if room >= 0:
             pictures.append(_picture(by_picture[name]))
     return pictures
+
+
+def failures(descriptions: Sequence[ScoredTrial]) -> tuple[str, list[Picture]] | None:
+    """The measure that ranked them and each group's worst descriptions, if any has a score."""
+
+    def score(trial: ScoredTrial, key: str) -> float:
+        value = trial.scores.get(key)
+        return math.inf if value is None or math.isnan(value) else value
+
+    for key in ("cider", "rouge_l"):
+        if scored := [trial for trial in descriptions if score(trial, key) < math.inf]:
+            # Many have no CIDEr at all, and ROUGE-L tells those apart.
+            scored.sort(key=lambda t: (score(t, key), score(t, "rouge_l"), t.name, t.subject))
+            worst = in_turns((trial.group, trial) for trial in scored)[:_MOST_FAILURES]
+            return key, [_picture([trial]) for trial in worst]
+    return None
 
 
 def _picture(trials: Sequence[ScoredTrial]) -> Picture:
@@ -75,7 +98,7 @@ def _picture(trials: Sequence[ScoredTrial]) -> Picture:
 
 
 def thumbnail(image: Image.Image) -> tuple[int, str]:
-    """Its height at WIDTH, and a JPEG of that size in base 64."""
+    """Returns the picture's height at WIDTH, and a JPEG of that size in base 64."""
     height = min(max(round(WIDTH * image.height / image.width), _HEIGHTS[0]), _HEIGHTS[1])
     return height, base64.b64encode(_jpeg(image.resize((WIDTH, height), reducing_gap=2))).decode()
 

@@ -45,10 +45,12 @@ _GROUPS = {"seen": "People seen in training", "unseen": "New people", "test": "T
 
 
 def group_title(name: str) -> str:
+    """The heading of a group of metrics.json."""
     return _GROUPS.get(name, name)
 
 
 def label(key: str) -> str:
+    """What a reader calls the score under this key of metrics.json."""
     if key.endswith("_chance"):
         return f"{label(key.removesuffix('_chance'))} chance"
     return TERMS[key].label if key in TERMS else key
@@ -60,15 +62,18 @@ def chance(group: Mapping[str, Any], key: str) -> float | None:
 
 
 def groups_of(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """The groups of a metrics.json, by name."""
     return {name: group for name, group in metrics.items() if name != "settings"}
 
 
 def is_empty(group: Mapping[str, Any]) -> bool:
+    """Whether a group had no trials to score."""
     counts = group.get("counts")
     return isinstance(counts, Mapping) and counts.get("rows") == 0
 
 
 def scores_of(group: Mapping[str, Any]) -> dict[str, Any]:
+    """A group's scores, without their intervals, reasons and counts."""
     return {
         key: value
         for key, value in group.items()

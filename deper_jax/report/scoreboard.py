@@ -15,13 +15,16 @@ _TOPICS = {
 
 
 class Estimate(NamedTuple):
+    """A score and its 95% interval. Where the value is None, `reason` says why."""
+
     value: float | None
     interval: list[float] | None
+    reason: str
 
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """`average` is None where the average persona has no such score."""
+    """A row of the scoreboard. `average` is None where the average persona has no such score."""
 
     label: str
     meaning: str
@@ -33,16 +36,18 @@ class Score:
     def span(self) -> tuple[float, float]:
         """The ends of an axis that holds 0 and all the figures."""
         figures = [0.0, self.chance or 0.0]
-        for value, interval in filter(None, (self.own, self.average)):
+        for value, interval, _ in filter(None, (self.own, self.average)):
             figures += [value or 0.0, *(interval or ())]
         return min(figures), max(figures) or 1.0
 
     def percent(self, figure: float) -> str:
+        """Where a figure lies on that axis."""
         low, high = self.span
         return f"{100 * (figure - low) / (high - low):.1f}%"
 
 
 def score(group: Mapping[str, Any], key: str) -> Score:
+    """One score of a group of metrics.json, with what it is to be compared with."""
     average = group.get("average_persona") or {}
     return Score(
         *glossary.TERMS.get(key, (key, "")),
@@ -54,10 +59,12 @@ def score(group: Mapping[str, Any], key: str) -> Score:
 
 
 def every_score(group: Mapping[str, Any]) -> list[Score]:
+    """A group's scores in the order in which they are stored."""
     return [score(group, key) for key in glossary.scores_of(group)]
 
 
 def topics(group: Mapping[str, Any]) -> dict[str, list[Score]]:
+    """A group's scores under their headings."""
     keys = [key for key in glossary.scores_of(group) if not key.endswith("_chance")]
     others = [key for key in keys if key not in glossary.TERMS]
     return {
@@ -68,16 +75,30 @@ def topics(group: Mapping[str, Any]) -> dict[str, list[Score]]:
 
 
 def notes(group: Mapping[str, Any]) -> dict[str, list[str]]:
-    """Each reason that the scorer gave, with the scores that it applies to."""
-    own = group.get("reasons", {})
+    """Each remark of the scorer's, with the scores that it applies to.
+
+    The reason for a missing score stands in that score's place, and is not repeated here.
+    """
+    own, scores = group.get("reasons", {}), glossary.scores_of(group)
     labels: dict[str, list[str]] = defaultdict(list)
+    missing = [key for key in scores if scores[key] is None and not key.endswith("_chance")]
+    shown = {own.get(key) for key in missing}
     for key, reason in own.items():
-        labels[reason] += [glossary.label(key)] if key in glossary.scores_of(group) else []
-    for key, reason in (group.get("average_persona") or {}).get("reasons", {}).items():
-        if own.get(key) != reason:
+        if scores.get(key) is not None:
+            labels[reason].append(glossary.label(key))
+        elif reason not in shown or glossary.is_empty(group):
+            labels[reason] += [glossary.label(key)] if key.endswith("_chance") else []
+    average = group.get("average_persona") or {}
+    for key, reason in average.get("reasons", {}).items():
+        if own.get(key) != reason and average.get(key) is not None:
             labels[reason].append(f"{glossary.label(key)} of the average persona")
     return dict(labels)
 
 
+def why_missing(group: Mapping[str, Any], key: str) -> str:
+    """The reason that the scorer gave for leaving out a score."""
+    return group.get("reasons", {}).get(key, "The run's results do not hold it.")
+
+
 def _estimate(group: Mapping[str, Any], key: str) -> Estimate:
-    return Estimate(group.get(key), group.get("intervals", {}).get(key))
+    return Estimate(group.get(key), group.get("intervals", {}).get(key), why_missing(group, key))

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from deper_jax.report.verdict import verdict
@@ -8,6 +10,9 @@ AT_CHANCE = {
     "own_wins": (0.6, [0.5, 0.7]),
     "swap_drop": (-0.2, [-0.3, -0.1]),
 }
+TIED = {"cider": (0.45, [0.4, 0.5])}
+THREE_SCENES = {"counts": {"rows": 6, "scenes": 3}, "reasons": {"intervals": "Few scenes."}}
+NO_CHECKS = dict.fromkeys(("cls", "own_wins", "swap_drop"))
 
 
 @pytest.mark.parametrize(
@@ -16,18 +21,51 @@ AT_CHANCE = {
         ({}, "good", "Yes"),
         ({"reasons": {"intervals": "Few scenes."}}, "good", "Probably"),
         ({"cls": None}, "good", "Yes"),
-        ({"own_wins": 0.9}, "good", "Yes"),
-        ({"cls": AT_CHANCE["cls"]}, "mixed", "2 of 3"),
-        ({"cls": AT_CHANCE["cls"], "own_wins": 0.9}, "mixed", "1 of 2"),
-        ({"cider": (0.1, [0.05, 0.2])}, "mixed", "an average persona matches"),
-        (AT_CHANCE, "bad", "no clear sign"),
-        ({"cls": 0.9, "own_wins": 0.9, "swap_drop": None}, "none", "cannot show"),
+        (NO_CHECKS, "good", "the one check"),
+        ({"own_wins": 0.1}, "mixed", "3 of the 4"),
+        ({"cls": AT_CHANCE["cls"]} | TIED, "mixed", "2 of the 4"),
+        ({"cider": (0.1, [0.05, 0.2])}, "mixed", "3 for, and 1 against"),
+        (AT_CHANCE, "mixed", "1 for, and 1 against"),
+        (AT_CHANCE | TIED, "bad", "did not work"),
+        (AT_CHANCE | TIED | {"swap_drop": None}, "bad", "no clear sign"),
+        (THREE_SCENES, "none", "It looks that way"),
+        (THREE_SCENES | AT_CHANCE, "none", "too few scenes to tell"),
+        (NO_CHECKS | {"average_persona": None}, "none", "cannot show"),
     ],
 )
 def test_headline(changes, tone, headline):
     result = verdict(group(**changes), "deper")
     assert result.tone == tone
     assert headline in result.headline
+
+
+@pytest.mark.parametrize("scenes", [1, 4, 5, 30])
+def test_no_headline_contradicts_the_badges_under_it(scenes):
+    baselines = {"cls": 0.125, "own_wins": 0.5, "swap_drop": 0, "cider": 0.33}
+
+    def cases(at):
+        """Above, below, unclear, without an interval on either side, and missing."""
+        offsets = (0.11, 0.1, 0.12), (-0.11, -0.12, -0.1), (0.01, -0.1, 0.1)
+        bounded = [(at + value, [at + low, at + high]) for value, low, high in offsets]
+        return [*bounded, at + 0.1, at - 0.1, None]
+
+    for values in itertools.product(*map(cases, baselines.values())):
+        scores = dict(zip(baselines, values, strict=True))
+        card = verdict(group(**scores, counts={"rows": 60, "scenes": scenes}), "deper")
+        badges = [finding.badge.split()[0] for finding in card.findings]
+        assert len(card.missing) == values.count(None) == 4 - len(badges)
+        assert (card.tone == "good") == (set(badges) == {"Above"})
+        assert (card.tone == "mixed") == ({"Above"} < set(badges))
+        assert (card.tone == "none") == (set(badges) <= {"Too"})
+        assert scenes >= 5 or card.tone == "none"
+        if card.headline.startswith("Partly"):
+            assert f"{badges.count('Above')} of the {len(badges)}" in card.headline
+            assert "Below" not in badges
+
+
+def test_a_swap_that_helps_is_not_called_a_loss():
+    finding = verdict(group(**AT_CHANCE), "deper").findings[2]
+    assert f"{finding.figure} {finding.claim}".startswith("20.0% of the score is gained")
 
 
 def test_an_interval_that_touches_chance_does_not_beat_it():
