@@ -17,8 +17,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.log import read_log
 from deper_jax.storage.stages import StageFolder
-from deper_jax.training.log import read_log
 
 STAGES, STEPS = ("encoder", "adapter"), 40
 TINY = Path(__file__).resolve().parents[1] / "tests/released/0.1.0.tar.xz"
@@ -57,7 +58,7 @@ def logged(run: Path) -> int:
 
 
 def saved(run: Path) -> int:
-    return sum(StageFolder(run / "stages" / stage).steps_taken for stage in STAGES)
+    return sum(StageFolder(Folder(run / "stages" / stage)).steps_taken for stage in STAGES)
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ def get_config() -> ConfigDict:
     system = "You are a personalized vision-language model."
     fields = {
         "name": "base",
+        "experiment": "deper",
         "seed": 0,
         "method": "deper",
         "start_from": "",
@@ -83,6 +84,7 @@ def _stage(rate: float) -> dict[str, object]:
     return {
         "epochs": 20.0,
         "steps": placeholder(int),
+        "min_steps": 0,
         "batch": 16,
         "per_image": 1,
         "accumulate": 1,

@@ -3,20 +3,13 @@
 from deper_jax.configs import token_cpu
 from ml_collections import ConfigDict
 
-# Chosen by cross-validation (docs/results.md). Stage 2 validates only at its end, since the
-# lowest loss comes before the best descriptions.
-STEERING = {
-    "steering.enabled": True,
-    "steering.rate": 1e-4,
-    "stages.adapter.steps": 80,
-    "stages.adapter.validate_every": 80,
-    "stages.adapter.rate": 1e-4,
-    "stages.adapter.encoder_trials": 5,
-}
-
 
 def get_config() -> ConfigDict:
+    """Chosen by cross-validation (docs/results.md) on a study that gives stage 2 80 steps."""
     config = token_cpu.get_config()
     config.name = "deper_cpu"
-    config.update_from_flattened_dict(STEERING)
+    config.steering.update(enabled=True, rate=1e-4)
+    config.stages.adapter.update(epochs=3.6, min_steps=40, rate=1e-4, encoder_trials=5)
+    # It keeps its last step, since the lowest validation loss comes before the best descriptions.
+    config.stages.adapter.validate_every = None
     return config

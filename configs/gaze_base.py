@@ -9,6 +9,7 @@ def get_config() -> ConfigDict:
     shared = base.get_config().to_dict()
     fields = {
         "name": "gaze_base",
+        "experiment": "gaze",
         "seed": 0,
         "captioner": "nic",
         "gaze": "gp",
@@ -65,6 +66,7 @@ def get_config() -> ConfigDict:
 def _stage(**own: object) -> dict[str, object]:
     return {
         "steps": placeholder(int),
+        "min_steps": 0,
         "batch": 10,
         "per_image": 5,
         "accumulate": 1,

@@ -47,6 +47,8 @@ def shrink(config: ConfigDict) -> None:
     config.loss.update(smoothing=0.1, sampling=0.0)
     config.evaluation.beams = 3
     stages = config.stages
+    if stages.pointer.min_steps:  # It is a laptop's config already, whose stages follow the data.
+        return
     for stage in stages.values():
         stage.update(batch=16, warmup=30, final_rate=0.05, decay=1.0, plateau=0, momentum=0.9)
         stage.update(clip=1.0, clip_value=0.0, weight_decay=0.05, validate_every=120)

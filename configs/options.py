@@ -62,7 +62,7 @@ def shrink(config: ConfigDict) -> None:
     config.evaluation.max_tokens = min(config.evaluation.max_tokens, 96)
     config.loss.bank = 512
     stages = config.stages
-    if config.steering.enabled:  # Its stages are short already, and it needs its low rates.
+    if stages.encoder.min_steps:  # It is a laptop's config already, whose stages follow the study.
         return
     for stage in stages.values():
         stage.update(warmup=10, final_rate=0.1, validation_batches=8)

@@ -10,4 +10,8 @@ def get_config() -> ConfigDict:
     config.name = "token_cpu"
     config.prompt.update(base.SHORT_PROMPTS, system="")
     shrink(config)
+    # On the 350 training trials that these were chosen with, they are 200 and 300 steps.
+    config.stages.encoder.update(steps=None, epochs=18.25, min_steps=100)
+    for stage in (config.stages.adapter, config.stages.tokens):
+        stage.update(steps=None, epochs=13.6, min_steps=100)
     return config

@@ -12,13 +12,28 @@ if TYPE_CHECKING:
     from deper_jax.config import load_config as load_config
     from deper_jax.data.study.study import Study as Study
     from deper_jax.data.study.trial import Trial as Trial
+    from deper_jax.demo import demo as demo
     from deper_jax.deper.personalizer import Personalizer as Personalizer
+    from deper_jax.describe import describe as describe
+    from deper_jax.enroll import enroll as enroll
     from deper_jax.errors import DeperError as DeperError
     from deper_jax.evaluate import evaluate as evaluate
     from deper_jax.gaze.captioner import Captioner as Captioner
+    from deper_jax.plan import plan as plan
+    from deper_jax.prepare.corpora.capgaze import prepare_capgaze as prepare_capgaze
+    from deper_jax.prepare.corpora.localized_narratives import (
+        prepare_localized_narratives as prepare_localized_narratives,
+    )
+    from deper_jax.prepare.corpora.winograd import prepare_winograd as prepare_winograd
+    from deper_jax.prepare.corpora.yfcc import prepare_yfcc as prepare_yfcc
+    from deper_jax.prepare.eye_trackers.study import prepare_eye_tracker as prepare_eye_tracker
+    from deper_jax.prepare_boxes import prepare_boxes as prepare_boxes
     from deper_jax.score import score as score
+    from deper_jax.storage.cache import cache as cache
     from deper_jax.storage.persona import Persona as Persona
+    from deper_jax.table import table as table
     from deper_jax.train import train as train
+    from deper_jax.training.hosts import is_first_host as is_first_host
 
 _MODULES = {
     "Captioner": "gaze.captioner",
@@ -27,9 +42,22 @@ _MODULES = {
     "Personalizer": "deper.personalizer",
     "Study": "data.study.study",
     "Trial": "data.study.trial",
+    "cache": "storage.cache",
+    "demo": "demo",
+    "describe": "describe",
+    "enroll": "enroll",
     "evaluate": "evaluate",
+    "is_first_host": "training.hosts",
     "load_config": "config",
+    "plan": "plan",
+    "prepare_boxes": "prepare_boxes",
+    "prepare_capgaze": "prepare.corpora.capgaze",
+    "prepare_eye_tracker": "prepare.eye_trackers.study",
+    "prepare_localized_narratives": "prepare.corpora.localized_narratives",
+    "prepare_winograd": "prepare.corpora.winograd",
+    "prepare_yfcc": "prepare.corpora.yfcc",
     "score": "score",
+    "table": "table",
     "train": "train",
 }
 __all__ = list(_MODULES)

@@ -1,7 +1,6 @@
-"""Finds a config by name or file, and applies overrides to it."""
+"""Finds a config by name or file, applies overrides to it, and finds its experiment."""
 
 import ast
-import copy
 import importlib
 import inspect
 import json
@@ -10,14 +9,47 @@ import pkgutil
 import runpy
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from deper_jax.configs import base, gaze_base, gaze_options
-from deper_jax.configs.options import apply_options
+from deper_jax.configs.ranges import check_range
 from deper_jax.errors import DeperError, unknown
-from deper_jax.storage.fields import flatten, is_gaze
+from deper_jax.storage.fields import flatten
+from deper_jax.storage.locations import PATHS, with_paths
+from deper_jax.storage.migrations import current_config
+
+if TYPE_CHECKING:
+    from deper_jax.experiment import Experiment
+
+
+class Registration(NamedTuple):
+    """Where an experiment's parts are. They are imported only when they are needed.
+
+    Attributes:
+        experiment: Its subclass of `Experiment`.
+        defaults: A function that returns a config with every field.
+        options: A function that applies what follows the colon in a config's name.
+    """
+
+    experiment: str
+    defaults: str
+    options: str = ""
+
+
+# By the value of a config's `experiment`.
+EXPERIMENTS = {
+    "deper": Registration(
+        "deper_jax.deper.experiment:DeperExperiment",
+        "deper_jax.configs.base:get_config",
+        "deper_jax.configs.options:apply_options",
+    ),
+    "gaze": Registration(
+        "deper_jax.gaze.experiment:GazeExperiment",
+        "deper_jax.configs.gaze_base:get_config",
+        "deper_jax.configs.gaze_options:apply_options",
+    ),
+}
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", tuple: "a list"}
@@ -33,24 +65,56 @@ def load_config(
             config.json. A name or file may be followed by options, as in `he:local,method=lora`.
         overrides: Values by dotted field name, such as `{"data.path": "lab"}`.
     """
-    found = copy.deepcopy(config) if isinstance(config, ConfigDict) else _find(os.fspath(config))
-    defaults = flatten(_defaults(found).to_dict())
-    for field, value in (overrides or {}).items():
-        _set(found, field, value, defaults)
-    return found.lock()
+    found = (
+        _completed(config.to_dict()) if isinstance(config, ConfigDict) else _find(os.fspath(config))
+    )
+    if "experiment" in (overrides or {}):
+        raise DeperError("The experiment is not a setting. Take a config of that experiment.")
+    return _with_fields(found, overrides or {})
 
 
-def config_of(fields: Mapping[str, Any]) -> ConfigDict:
-    """A stored config. Fields that it lacks have their default."""
-    return load_config(_defaults(fields), flatten(fields))
+def experiment_of(config: ConfigDict) -> "type[Experiment[Any]]":
+    """The class that runs this config."""
+    return pkgutil.resolve_name(_registration(config).experiment)
+
+
+def check_config(config: ConfigDict) -> None:
+    """Refuses a config that cannot work, before anything is read or downloaded."""
+    for field, value in flatten(config.to_dict()).items():
+        if type(value) in (int, float):
+            check_range(field, value)
+    experiment_of(config).check(config)
+
+
+def _registration(config: Any) -> Registration:
+    if (name := config["experiment"]) not in EXPERIMENTS:
+        raise unknown("experiment", str(name), EXPERIMENTS)
+    return EXPERIMENTS[name]
 
 
 def _defaults(config: Any) -> ConfigDict:
-    return (gaze_base if is_gaze(config) else base).get_config()
+    return pkgutil.resolve_name(_registration(config).defaults)()
+
+
+def _completed(fields: Mapping[str, Any]) -> ConfigDict:
+    """A new config. Any fields that are left out have their default."""
+    fields = current_config(fields)
+    return _with_fields(_defaults(fields), flatten(fields))
+
+
+def _with_fields(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
+    defaults = _defaults(config)
+    for field, value in values.items():
+        _set(config, field, value, defaults)
+    return config.lock()
 
 
 def _with_options(config: ConfigDict, options: str) -> ConfigDict:
-    return (gaze_options.apply_options if is_gaze(config) else apply_options)(config, options)
+    if applier := _registration(config).options:
+        return pkgutil.resolve_name(applier)(config, options)
+    if options:
+        raise DeperError(f"The config {config.name} takes no options, but got {options!r}.")
+    return config
 
 
 def _call(get_config: Callable[..., Any], options: str) -> tuple[Any, str]:
@@ -67,9 +131,8 @@ def _find(spec: str) -> ConfigDict:
     if not colon or Path(spec).is_file() or spec.lower().endswith((".py", ".json")):
         name, options = spec, ""
     path = Path(name).expanduser()
-    shipped = {
-        module.name for module in pkgutil.iter_modules([str(Path(base.__file__).parent)])
-    } - {"options", "gaze_options"}
+    modules = pkgutil.iter_modules(importlib.import_module("deper_jax.configs").__path__)
+    shipped = {each.name for each in modules if not each.name.endswith(("options", "ranges"))}
     if name in shipped:
         config, options = _call(
             importlib.import_module(f"deper_jax.configs.{name}").get_config, options
@@ -82,9 +145,12 @@ def _find(spec: str) -> ConfigDict:
         return _from_python(path, options)
     else:
         try:
-            config = config_of(dict(json.loads(path.read_bytes())))
+            fields = dict(json.loads(path.read_bytes()))
         except (ValueError, TypeError) as error:
             raise DeperError(f"{path} is not a config in JSON: {error}") from error
+        beside = path.with_name(PATHS)  # In a run, it has the whole paths.
+        paths = json.loads(beside.read_bytes()).get("config", {}) if beside.is_file() else {}
+        config = _completed(with_paths(fields, paths))
     return _with_options(config, options)
 
 
@@ -97,22 +163,26 @@ def _from_python(path: Path, options: str) -> ConfigDict:
             f"{path} must define get_config(), which returns a ConfigDict. "
             f"It gave {type(error).__name__}: {error}"
         ) from error
-    return _with_options(config_of(fields), options)
+    return _with_options(_completed(fields), options)
 
 
-def _set(config: ConfigDict, field: str, value: Any, defaults: Mapping[str, Any]) -> None:
-    if field not in defaults:
-        raise unknown("config field", field, defaults)
-    *path, name = field.split(".")
-    section = config[".".join(path)] if path else config
-    kind = section.get_type(name)
+def _set(config: ConfigDict, field: str, value: Any, defaults: ConfigDict) -> None:
+    """The value must be of the type of the field's default, or be text that can be read as one."""
+    if field not in (known := flatten(defaults.to_dict())):
+        raise unknown("config field", field, known)
+    path, _, name = field.rpartition(".")
+    section, kind = (
+        config[path] if path else config,
+        (defaults[path] if path else defaults).get_type(name),
+    )
     given = os.fspath(value) if isinstance(value, os.PathLike) else value
     value = _parse(given, kind) if isinstance(given, str) and kind is not str else given
     if kind is tuple and isinstance(value, list | tuple):
         value = tuple(map(str, value))
     elif kind is float and type(value) is int:
         value = float(value)
-    if type(value) is not kind and (value is not None or defaults[field] is not None):
+    optional = known[field] is None or name == "validate_every"
+    if type(value) is not kind and not (value is None and optional):
         raise DeperError(f"{field} takes {_KINDS.get(kind, 'text')}, not {given!r}.")
     section[name] = value
 

@@ -1,8 +1,9 @@
 """The whole of DEPER, on a study that is drawn on the spot."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from deper_jax.config import load_config
 from deper_jax.data import bucket
@@ -10,25 +11,28 @@ from deper_jax.data.study.simulated import VIEWERS, Viewer, draw_study
 from deper_jax.data.study.study import Study
 from deper_jax.deper.personalizer import Personalizer
 from deper_jax.errors import DeperError
-from deper_jax.storage.run import local_folder
 from deper_jax.train import train
 
 
 class Voice(NamedTuple):
+    """What a simulated `viewer` said of a scene, and what the model `generated` in their manner."""
+
     viewer: Viewer
     real: str
     generated: str
 
 
-def demo(workdir: str | os.PathLike[str], overrides: dict[str, str]) -> tuple[Path, list[Voice]]:
-    """A scene that no one was trained or enrolled on, and each simulated viewer's words for it."""
+def demo(
+    workdir: str | os.PathLike[str] = "deper-demo", overrides: Mapping[str, Any] | None = None
+) -> tuple[Path, list[Voice]]:
+    """Trains on simulated viewers, and returns a new scene with each one's words for it."""
     if bucket.is_remote(workdir):
         raise DeperError(f"{workdir} is not a local folder, which the demo needs.")
-    folder = local_folder(workdir)
+    folder = Path(workdir).expanduser().absolute()
     mark = folder / "study" / "simulated.txt"
     if mark.parent.exists() and not mark.exists():
         raise DeperError(f"{mark.parent} exists, and is not the demo's. Take another --workdir.")
-    config = load_config("demo", {**overrides, "data.path": mark.parent})
+    config = load_config("demo", {**(overrides or {}), "data.path": mark.parent})
     mark.parent.mkdir(parents=True, exist_ok=True)
     mark.write_text("`deper demo` drew these scenes, and simulated the viewers.\n")
     draw_study(mark.parent)

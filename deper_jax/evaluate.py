@@ -1,41 +1,30 @@
-"""Describes a study's held-out trials, scores them, and writes the results."""
+"""`deper evaluate`: a run's predictions for held-out data, their scores, and the report."""
 
 import json
 import logging
 import os
-from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from tqdm.auto import tqdm
-
-from deper_jax.data import copies
-from deper_jax.data.files import digest, write_atomically
-from deper_jax.data.study.exclusions import log_exclusions
-from deper_jax.data.study.splits import as_strangers, enrolment_trials
-from deper_jax.data.study.study import Study
-from deper_jax.data.study.trial import Trial
-from deper_jax.deper.predictions import Prediction, predict
-from deper_jax.deper.scores import Group, row_of
-from deper_jax.deper.trained import TrainedModel
+from deper_jax.config import experiment_of, load_config
+from deper_jax.data import bucket
 from deper_jax.errors import DeperError, unknown
-from deper_jax.gaze.scores import evaluate_gaze
-from deper_jax.metrics.scorer import Scorer
-from deper_jax.report.descriptions import description_sections
-from deper_jax.report.page import write_report
-from deper_jax.storage import hosts, mirror
-from deper_jax.storage.fields import is_gaze
+from deper_jax.experiment import Experiment, HeldOut
+from deper_jax.report.page import render_report
+from deper_jax.storage import exchange, results
+from deper_jax.storage.compilations import cache_compilations
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.locations import without_paths
+from deper_jax.storage.log import read_log
 from deper_jax.storage.run import Run
-from deper_jax.training.log import read_log
+from deper_jax.training import hosts
 
 log = logging.getLogger(__name__)
 
 _SPLITS = ("test", "val")
+_LONGEST_NAME = 40  # Of the data, in the name of a folder of results.
 
 
-@mirror.by_address()
-@hosts.together()
 def evaluate(
     run: str | os.PathLike[str],
     data: str | os.PathLike[str] | None = None,
@@ -48,7 +37,7 @@ def evaluate(
 
     Args:
         run: The folder that `train` wrote.
-        data: Another study, in which everyone counts as unseen.
+        data: Other data than the run's own. In another study, everyone counts as unseen.
         out: Where to write. By default that is the run, or a folder under its `evaluations/`
             where any other argument is given, so that the run's own results stay.
         split: "test", or "val" for choosing settings.
@@ -57,167 +46,65 @@ def evaluate(
     if split not in _SPLITS:
         raise unknown("split", split, _SPLITS)
     hosts.join()
-    opened = Run.open(run)
-    if is_gaze(opened.config):
-        if refine:
-            raise DeperError(f"{run} is a gazing-pattern run, which has no personas to refine.")
-        return evaluate_gaze(opened, data, out, split)
-    study, trials = _own_study(opened) if data is None else _other_study(opened, data)
-    log_exclusions(study.excluded)
-    enrollable = {trial.subject for trial in trials if trial.split in ("train", "support")}
-    if not any(trial.split == split and trial.subject in enrollable for trial in trials):
-        raise DeperError(f"{study.path} has no {split} rows of anyone with train or support rows.")
-    marks = ["val"] * (split == "val") + ["refined"] * refine
-    if data is not None:
-        marks.insert(0, f"{study.path.resolve().name}-{study.digest[:6]}")
-    folder = opened.results_folder(marks, out)
-    model = TrainedModel.of(opened)
-    model.method.inputs.count_cuts(trials, model.method.limits)
-    return evaluate_model(model, study, trials, folder, split, refine)
+    cache_compilations()
+    with exchange.together():
+        opened, held_out = Run.open(run), HeldOut(split, data is not None, refine)
+        config = load_config(opened.config, {"data.path": data or _own_data(opened)})
+        experiment = experiment_of(config)(config)
+        folder = _results_folder(opened, experiment, held_out, out)
+        experiment.restore(opened, held_out)
+        if (predictions := experiment.predict(opened, held_out)) is None:
+            raise DeperError(f"{config.data.path} has no {split} rows that can be scored.")
+        return write_results(experiment, predictions, opened, held_out, folder)
 
 
-def evaluate_model(
-    model: TrainedModel,
-    study: Study,
-    trials: Sequence[Trial],
-    folder: Path,
-    split: str = "test",
-    refine: bool = False,
+@exchange.once
+def write_results(
+    experiment: Experiment[Any], predictions: Any, run: Run, held_out: HeldOut, folder: Folder
 ) -> dict[str, Any]:
-    method = model.method
-    groups = enrol_groups(model, Study(study.path, trials), split, refine)
-    group_of = {subject: group for group in groups for subject in group.personas}
-    tested, left_out = _choose(model, trials, split, group_of)
-    average = model.average if method.stages else None
-    predictions = predict(method, tested, [group.personas for group in groups], average)
-    settings = {"split": split, "data": study.digest[:16], "refined": refine, "left_out": left_out}
-    return _score(model, groups, {trial: predictions[trial] for trial in tested}, settings, folder)
-
-
-@hosts.once
-def _score(
-    model: TrainedModel,
-    groups: Sequence[Group],
-    predictions: Mapping[Trial, Prediction],
-    given: dict[str, Any],
-    folder: Path,
-) -> dict[str, Any]:
-    """Writes the results. `given` are those of their settings that are known already."""
-    config, tested = model.method.config, list(predictions)
-    group_of = {subject: group for group in groups for subject in group.personas}
-    lines = [_line(predictions[trial], group_of[trial.subject].name) for trial in tested]
-    write_atomically(folder / "predictions.jsonl", "".join(lines))
-    if cut := sum(prediction.reply.truncated for prediction in predictions.values()):
-        limit = config.evaluation.max_tokens
-        log.warning("%d descriptions were cut at evaluation.max_tokens=%d.", cut, limit)
+    """Scores the predictions, and returns the metrics, which name the weights that they are of."""
+    config = without_paths(run.fields)[0]
+    if not run.is_in(folder):
+        results.claim(folder, config)
+    lines = (json.dumps(line) + "\n" for line in experiment.lines(predictions))
+    folder.write("predictions.jsonl", "".join(lines))
 
     log.info("Scoring.")
-    with Scorer(language=config.evaluation.language) as scorer:
-        results = {
-            g.name: g.score([predictions[t] for t in tested if t.subject in g.personas], scorer)
-            for g in groups
-        }
-        settings = scorer.settings([row_of(p) for p in predictions.values()]) if tested else {}
-    settings |= given | {
-        "trials": digest(
-            [(group_of[t.subject].name, t.subject, t.name, t.description) for t in tested]
-        )[:16],
-        "max_tokens": config.evaluation.max_tokens,
-        "trained_on": _count_trained_on(model.run, tested),
-    }
-    metrics = {name: result.metrics for name, result in results.items()} | {"settings": settings}
-    model.run.save_metrics(folder, metrics)
-    subjects = [subject for result in results.values() for subject in result.subjects]
-    trials = [each for result in results.values() for each in result.descriptions]
-    write_report(
-        folder / "report.html",
-        title=model.run.folder.name,
-        config=model.run.config,
-        metrics=metrics,
-        log=list(read_log(model.run.folder)),
-        sections=description_sections(model.run.config, metrics, subjects, trials),
+    scores = experiment.score(predictions)
+    settings = {"split": held_out.split, "data": experiment.digest[:16], "weights": run.weights}
+    metrics = scores.groups | {"settings": {**scores.settings, **settings}}
+    folder.write_json("metrics.json", metrics)
+
+    steps = run.weights["steps"]  # The log may have gone on past them.
+    entries = [e for e in read_log(run.folder) if e["step"] <= steps.get(e["stage"], e["step"])]
+    page = render_report(
+        title=run.folder.name, config=config, metrics=metrics, log=entries, sections=scores.sections
     )
-    mirror.push()
-    log.info("The report is %s.", mirror.address(folder / "report.html"))
+    folder.write("report.html", page)
+    log.info("The report is %s.", folder / "report.html")
     return metrics
 
 
-def _own_study(run: Run) -> tuple[Study, Sequence[Trial]]:
-    if not (path := copies.local_copy(run.config["data"]["path"])).is_dir():
+def _own_data(run: Run) -> str:
+    path = run.fields["data"]["path"]
+    if path and not bucket.is_remote(path) and not Path(path).expanduser().exists():
         raise DeperError(
-            f"The run's study is no longer at {path}. If it has moved, set data.path in "
-            f"{run.folder / 'config.json'}. To score other people, pass --data."
+            f"The run's data is no longer at {path}. If it has moved, set data.path in "
+            f"{run.folder / 'config.json'}. To score other data, pass --data."
         )
-    study = Study.load(path)
-    return study, run.split_of(study)
+    return path
 
 
-def _other_study(run: Run, path: str | os.PathLike[str]) -> tuple[Study, Sequence[Trial]]:
-    study = Study.load(path)
-    return study, as_strangers(study, run.config["seed"], run.config["data"]["k_support"])
-
-
-def enrol_groups(
-    model: TrainedModel, study: Study, split: str, refine: bool = False
-) -> list[Group]:
-    """Everyone in each group that has a trial to score."""
-    data = model.method.config.data
-    groups = {"train": Group("seen", model.method), "support": Group("unseen", model.method)}
-    chosen = {
-        s: enrolment_trials(study.trials_of(s), data.k_seen, data.k_support) for s in study.subjects
-    }
-    scored = {t.subject for t in study.trials if t.split == split}
-    wanted = {chosen[subject][0].split for subject in scored if chosen[subject]}
-    people = [trials for trials in chosen.values() if trials and trials[0].split in wanted]
-
-    def embed(some: Sequence[Sequence[Trial]]) -> Iterator[np.ndarray]:
-        for trials in tqdm(some, desc="enrolling", delay=2, unit="subject"):
-            seen = trials[0].split == "train"
-            yield model.persona(trials, seen=seen, refine=refine and not seen).embedding
-
-    personas = [model.average] * len(people)
-    if model.method.personal or refine:
-        personas = list(map(model.persona_with, hosts.spread(embed, people), people))
-    for trials, persona in zip(people, personas, strict=True):
-        groups[str(trials[0].split)].add(trials[0].subject, trials, persona)
-    return list(groups.values())
-
-
-def _choose(
-    model: TrainedModel, trials: Sequence[Trial], split: str, enrolled: Container[str]
-) -> tuple[list[Trial], int]:
-    """The trials to score, and how many of the split are left out."""
-    held_out = [trial for trial in trials if trial.split == split]
-    tested = [trial for trial in held_out if trial.subject in enrolled]
-    if without := len(held_out) - len(tested):
-        log.warning("%d %s trials are not scored: their subjects have no persona.", without, split)
-    limit = model.method.config.evaluation.max_trials
-    if limit is not None and len(tested) > limit:
-        log.warning("Of %d trials, evaluation.max_trials=%d are scored.", len(tested), limit)
-        # By image, so that CLS still has people to tell apart, and alike for every seed.
-        kept = set(sorted(tested, key=lambda trial: digest(trial.name))[:limit])
-        tested = [trial for trial in tested if trial in kept]
-    return tested, len(held_out) - len(tested)
-
-
-def _count_trained_on(run: Run, tested: Sequence[Trial]) -> int:
-    in_run = run.split().of_trial
-    if count := sum(in_run(trial) == "train" for trial in tested):
-        log.warning("%d scored trials are in the run's training data, which flatters it.", count)
-    return count
-
-
-def _line(prediction: Prediction, group: str) -> str:
-    trial = prediction.trial
-    fields = {
-        "image": trial.name,
-        "subject": trial.subject,
-        "group": group,
-        "prediction": prediction.reply.text,
-        "reference": trial.description,
-        "scene": trial.scene,
-        "nll": prediction.nll,
-        "own_wins": prediction.own_wins,
-        "truncated": prediction.reply.truncated,
-    }
-    return json.dumps(fields) + "\n"
+def _results_folder(
+    run: Run, experiment: Experiment[Any], held_out: HeldOut, out: str | os.PathLike[str] | None
+) -> Folder:
+    """`out`, or else a folder whose name says how the evaluation differs from the run's own."""
+    marks = ["val"] * (held_out.split == "val") + ["refined"] * held_out.refine
+    if held_out.other_data:
+        name = Path(experiment.config.data.path).resolve().name[:_LONGEST_NAME]
+        marks.insert(0, f"{name}-{experiment.digest[:6]}")
+    default = run.folder / "evaluations" / "-".join(marks) if marks else run.folder
+    folder = Folder.open(str(default) if out is None else out)
+    if not run.is_in(folder):
+        results.check_free(folder, without_paths(run.fields)[0])
+    return folder

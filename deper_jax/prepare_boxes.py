@@ -11,7 +11,6 @@ from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError, unknown
 from deper_jax.prepare import box_methods
 from deper_jax.prepare.boxes import write_boxes
-from deper_jax.prepare.corpora.reading import stamps
 from deper_jax.prepare.paths import AnyPath, local_path
 from deper_jax.prepare.review import PreparedStudy, review
 
@@ -72,7 +71,7 @@ def _unseen_trials(study: Study, folder: Path) -> Sequence[Trial]:
     from deper_jax.storage.run import Run
 
     run = Run.open(folder)
-    split, data = Study(study.path, run.split_of(study)), run.config["data"]
+    split, data = Study(study.path, run.split_of(study)), run.fields["data"]
     support = {
         trial
         for subject in split.subjects
@@ -90,20 +89,17 @@ def _pointer(trials: Sequence[Trial], model: str) -> box_methods.BoxMethod:
     remedy = "Give --model a run of `deper train --config gaze_cpu:captioner=none`."
     if not model:
         raise DeperError(f"--method pointer needs a trained pointer network. {remedy}")
-    from deper_jax.config import config_of
-    from deper_jax.gaze import needs
     from deper_jax.gaze.captioner import Captioner
-    from deper_jax.storage.fields import is_gaze
     from deper_jax.storage.run import Run
 
-    fields = Run.open(model).config
-    config = config_of(fields)
-    if not is_gaze(fields) or "pointer" not in needs.stages(config) or config.pointer != "gp":
+    run = Run.open(model)
+    if (
+        run.fields["experiment"] != "gaze"
+        or not (captioner := Captioner.load(model)).selects_regions
+    ):
         raise DeperError(f"{model} has no pointer network that chooses regions. {remedy}")
-    captioner = Captioner.load(model)
-    files = sorted(path for path in Path(model).rglob("*") if path.is_file())
     return box_methods.PointerBoxes(
-        lambda image: captioner.describe(image, max_tokens=1)[0].gaze, [model, stamps(files)]
+        lambda image: captioner.describe(image, max_tokens=1)[0].gaze, run.weights["id"]
     )
 
 

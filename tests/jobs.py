@@ -44,7 +44,7 @@ def run_job(function, folder, *arguments, hosts=1, devices=1):
 
 
 def _host(function, folder, *arguments):
-    from deper_jax.storage import hosts
+    from deper_jax.training import hosts
 
     which = shutil.which
     shutil.which = lambda name, *a, **k: None if name == "java" else which(name, *a, **k)

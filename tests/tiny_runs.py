@@ -4,6 +4,7 @@ import csv
 import json
 
 from deper_jax.data.study.simulated import draw_study
+from deper_jax.data.text.description import Description, ended_cleanly
 
 SUBJECTS = ("terse", "vivid", "focused", "newcomer", "casual")
 
@@ -53,3 +54,8 @@ def flags(fields):
 
 def read_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def as_described(text, truncated=True):
+    """What `describe` makes of a text as it was decoded. Tiny models never stop by themselves."""
+    return ended_cleanly(Description(text, truncated), None)

@@ -4,26 +4,27 @@ python -m benchmarks.starter.pack RUN deper_jax/starters/starter-N
 """
 
 import argparse
-import copy
 from pathlib import Path
 
 import numpy as np
 
 from deper_jax.data.files import digest
-from deper_jax.storage.run import Run, Trained
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.locations import PATHS
+from deper_jax.storage.run import Run, SavedModel
 from deper_jax.storage.weights import weights_digest
 
 
 def pack(source: Path, out: Path) -> None:
     run = Run.open(source)
-    weights, average, model_id = run.trained()
+    model_id, weights, average = run.model()
     halves = {name: weight.astype(np.float16) for name, weight in weights.items()}
-    config = copy.deepcopy(dict(run.config)) | {"start_from": ""}
-    config["data"]["path"] = Path(config["data"]["path"]).name
     out.mkdir(parents=True)  # A starter that exists is never replaced.
-    starter = Run(out, config, run.record)
+    starter = Run(Folder(out), {**run.fields, "start_from": ""}, run.record)
     starter.save()
-    starter.save_trained(Trained(halves, average, digest(model_id, weights_digest(halves))[:12]))
+    starter.folder.remove(PATHS)
+    saved = SavedModel(digest(model_id, weights_digest(halves))[:12], halves, average)
+    starter.save_model(saved, run.weights["steps"])
 
 
 if __name__ == "__main__":

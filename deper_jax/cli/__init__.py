@@ -1,1 +1,1 @@
-"""The `deper` command: each module parses, calls a workflow and prints."""
+"""The `deper` command: each module parses, calls the public API and prints."""

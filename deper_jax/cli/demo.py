@@ -2,6 +2,7 @@
 
 import argparse
 
+import deper_jax
 from deper_jax.cli.overrides import parse_overrides
 
 
@@ -13,9 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.demo import demo
-
-    scene, voices = demo(args.workdir, parse_overrides(args.overrides))
+    scene, voices = deper_jax.demo(args.workdir, parse_overrides(args.overrides))
     print(f"A scene that the model has not met: {scene}")
     for viewer, real, generated in voices:
         note = "" if viewer.seen else "; not trained on, enrolled from five examples"

@@ -2,6 +2,7 @@
 
 import argparse
 
+import deper_jax
 from deper_jax.cli.summary import print_summary
 
 
@@ -15,9 +16,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.evaluate import evaluate
-    from deper_jax.storage import hosts
-
-    metrics = evaluate(args.folder, args.data, args.out, split=args.split, refine=args.refine)
-    if hosts.is_writer():
-        print_summary(metrics)
+    options = {"split": args.split, "refine": args.refine}
+    print_summary(deper_jax.evaluate(args.folder, args.data, args.out, **options))

@@ -1,4 +1,4 @@
-"""The entry point. Verbs import their workflow only when run, so that `--help` is instant."""
+"""The entry point. Verbs load the API's names only when run, so that `--help` is instant."""
 
 import argparse
 import importlib
@@ -8,8 +8,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from deper_jax import DeperError
 from deper_jax.cli.allocator import keep_freed_memory
-from deper_jax.errors import DeperError
 
 # Each names a module with `add_arguments(parser)` and `run(args)`; its docstring is the help.
 VERBS = (
@@ -24,6 +24,7 @@ VERBS = (
     "score",
     "table",
     "plan",
+    "cache",
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deper_jax.errors import DeperError
+from deper_jax import DeperError
 
 _PREFIX = "--config."
 

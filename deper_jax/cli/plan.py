@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import Any
 
+import deper_jax
 from deper_jax.cli.overrides import parse_overrides
 
 _REMEDY = (
@@ -29,17 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.config import load_config
-    from deper_jax.training.slices import Slice
-
-    config = load_config(args.config, parse_overrides(args.overrides))
-    topology = Slice.named(args.topology)
-    devices = topology.devices()
-
-    from deper_jax.plan import plan
-
-    found = plan(config, devices, devices[0].device_memory_bytes_limit, args.exact)
-    found = {"topology": str(topology), **found}
+    config = deper_jax.load_config(args.config, parse_overrides(args.overrides))
+    found = deper_jax.plan(config, args.topology, exact=args.exact)
     print(json.dumps(found) if args.json else _text(found))
 
 

@@ -1,33 +1,59 @@
 """An evaluation's main scores, for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-_SHOWN = (
-    *("bleu4", "meteor", "rouge_l", "cider", "oss", "cls", "cls_chance"),
-    *("nll", "own_wins", "swap_drop", "subject_f1", "intersection", "intersection_chance"),
+from tabulate import tabulate
+
+import deper_jax
+
+_OF_DESCRIPTIONS = (
+    *(
+        "bleu1",
+        "bleu4",
+        "meteor",
+        "rouge_l",
+        "cider",
+        "oss",
+        "cls",
+        "cls_chance",
+        "nll",
+        "own_wins",
+    ),
+    *("swap_drop", "subject_f1", "intersection", "intersection_chance", "reversal_changes"),
 )
-_OF_CAPTIONS = ("bleu1", "bleu4", "meteor", "rouge_l", "cider", "reversal_changes")
 _OF_SEQUENCES = ("accuracy", "kendall_tau", "pmr")
 
 
 def print_summary(metrics: dict[str, Any]) -> None:
-    if "test" not in metrics:
-        _print({name: metrics[name] for name in ("seen", "unseen")}, _SHOWN, "trials", "rows")
+    """In a job of several hosts, only the first prints."""
+    if not deper_jax.is_first_host():
         return
-    group, split = metrics["test"], metrics["settings"]["split"]
-    if group["bleu1"] is not None:
-        _print({split: group}, [key for key in _OF_CAPTIONS if key in group], "images", "images")
-    if "rules" in group:
-        _print({split: group, **group["rules"]}, _OF_SEQUENCES, "sequences", "sequences")
+    split = metrics["settings"]["split"]
+    groups = {
+        split if name == "test" else name: metrics[name] for name in metrics if name != "settings"
+    }
+    first = next(iter(groups.values()))
+    numbers = [key for key, value in first.items() if isinstance(value, int | float)]
+    known = not {*_OF_DESCRIPTIONS, *_OF_SEQUENCES}.isdisjoint(first)
+    _print(groups, _OF_DESCRIPTIONS if known else numbers, "rows")
+    if "rules" in first:
+        _print(groups | first["rules"], _OF_SEQUENCES, "sequences")
 
 
-def _print(groups: dict[str, Any], keys: Sequence[str], unit: str, count: str) -> None:
-    def row(title: str, cells: Iterable[object]) -> None:
-        pairs = zip(groups, cells, strict=True)
-        print(f"{title:20}", *(str(cell).rjust(max(8, len(name))) for name, cell in pairs))
-
-    row("", groups)
-    row(unit, (group["counts"][count] for group in groups.values()))
-    for key in keys:
-        row(key, ("null" if (x := group[key]) is None else f"{x:.3f}" for group in groups.values()))
+def _print(groups: dict[str, Any], keys: Sequence[str], count: str) -> None:
+    """A score that no group has is left out. metrics.json gives the reason."""
+    rows = [
+        [
+            key,
+            *("–" if group.get(key) is None else f"{group[key]:.3f}" for group in groups.values()),
+        ]
+        for key in keys
+        if any(group.get(key) is not None for group in groups.values())
+    ]
+    if rows:
+        counts = [count, *(group.get("counts", {}).get(count, "–") for group in groups.values())]
+        align = ["left"] + ["right"] * len(groups)
+        print(
+            tabulate([counts, *rows], ["", *groups], "plain", colalign=align, disable_numparse=True)
+        )

@@ -2,6 +2,7 @@
 
 import argparse
 
+import deper_jax
 from deper_jax.cli.overrides import parse_overrides
 from deper_jax.cli.summary import print_summary
 
@@ -21,12 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.config import load_config
-
-    config = load_config(args.config, parse_overrides(args.overrides))
-
-    from deper_jax.storage import hosts
-    from deper_jax.train import train
-
-    if (metrics := train(config, args.workdir)) and hosts.is_writer():
+    config = deper_jax.load_config(args.config, parse_overrides(args.overrides))
+    if metrics := deper_jax.train(config, args.workdir):
         print_summary(metrics)

@@ -5,11 +5,13 @@ A key is an address without its gs://.
 
 import concurrent.futures
 import contextlib
+import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from deper_jax.data.files import WriteError
 from deper_jax.errors import DeperError
 
 SCHEME = "gs://"
@@ -78,9 +80,9 @@ def _storage(key: str) -> Iterator[Any]:
         yield fsspec.filesystem("gs")
     except ImportError as error:
         raise DeperError(f"{SCHEME}{key} needs the gcs extra: pip install gcsfs") from error
-    except (
-        Exception
-    ) as error:  # The client passes on whatever its HTTP and sign-in libraries raise.
+    except Exception as error:  # The client passes on whatever its own libraries raise.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise WriteError(f"The copy of {SCHEME}{key}", error) from error
         raise DeperError(
             f"Cloud Storage failed at {SCHEME}{key} ({type(error).__name__}: {error}). Check the "
             "bucket's name, and that this machine may read and write it."

@@ -1,6 +1,7 @@
 """Finding pictures, and opening them as people see them."""
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, Image, JpegImagePlugin, UnidentifiedImageError
 
 from deper_jax.data.transparency import on_background
@@ -21,18 +21,17 @@ log = logging.getLogger(__name__)
 MAX_PIXELS = 80_000_000
 MAX_JPEG_PIXELS = 250_000_000
 
-pillow_heif.register_heif_opener()
-
 _FORMATS = [
     kind
-    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")
+    for kind in ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")
     if kind in Image.registered_extensions().values()
 ]
-IMAGE_SUFFIXES = frozenset(
+_HEIF_SUFFIXES = frozenset({".heic", ".heif", ".hif"})
+IMAGE_SUFFIXES = _HEIF_SUFFIXES | frozenset(
     suffix for suffix, kind in Image.registered_extensions().items() if kind in _FORMATS
 )
 _OTHER_PICTURES = frozenset(
-    {".arw", ".avif", ".cr2", ".cr3", ".dng", ".eps", ".heic", ".heif", ".jp2", ".jxl", ".nef"}
+    {".arw", ".avif", ".cr2", ".cr3", ".dng", ".eps", ".jp2", ".jxl", ".nef"}
     | {".orf", ".psd", ".raf", ".rw2", ".svg", ".tga"}
 ).difference(IMAGE_SUFFIXES)
 
@@ -110,8 +109,7 @@ def is_blank(image: Image.Image) -> bool:
 
 def without_heif_twins(names: Sequence[Name]) -> Sequence[Name]:
     """Of the files that fit one name, a converted copy is meant before the phone's original."""
-    kinds = Image.registered_extensions()
-    return [name for name in names if kinds.get(Path(name).suffix.lower()) != "HEIF"] or names
+    return [name for name in names if Path(name).suffix.lower() not in _HEIF_SUFFIXES] or names
 
 
 def _range(image: Image.Image) -> int:
@@ -195,13 +193,23 @@ def _opened(source: Picture) -> Iterator[Image.Image]:
 
 def _read_header(file: IO[bytes]) -> Image.Image:
     """Opens a file without Pillow's own limits on size, where ours take their place."""
-    is_jpeg = file.read(3) == b"\xff\xd8\xff"
+    start = file.read(8)
+    is_jpeg, is_heif = start.startswith(b"\xff\xd8\xff"), start.endswith(b"ftyp")
     file.seek(0)
     if is_jpeg:
         return JpegImagePlugin.JpegImageFile(file)
     with _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        return Image.open(file, formats=_FORMATS)
+        return Image.open(file, formats=_FORMATS + (_heif() if is_heif else []))
+
+
+@functools.cache
+def _heif() -> list[str]:
+    """Teaches Pillow the format when it is first met, so that models import without the plugin."""
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return ["HEIF"]
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:

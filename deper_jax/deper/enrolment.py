@@ -1,12 +1,21 @@
-"""Which of one person's trials make their persona, and which are left to test it on."""
+"""Which of a person's trials make their persona, and which are left to test it on."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+from tqdm.auto import tqdm
+
+from deper_jax.data.files import digest
 from deper_jax.data.study.splits import enrolment_trials
 from deper_jax.data.study.trial import Trial
+from deper_jax.deper.methods import Method
 from deper_jax.deper.trained import TrainedModel
+from deper_jax.training import hosts
+
+_SUBJECTS_IN_AVERAGE = 100
 
 
 class Enrolment(NamedTuple):
@@ -22,13 +31,36 @@ class Enrolment(NamedTuple):
 
 
 def divide(model: TrainedModel, trials: Sequence[Trial]) -> Enrolment:
-    """Trials of the run's own study keep the split that they had in the run."""
-    in_run, data = model.run.split().of_trial, model.method.config.data
+    """Trials of the run's own study keep the split and the order that they had in the run."""
+    in_run, data = model.run.split.of_trial, model.method.config.data
     split = [
         dataclasses.replace(t, split=in_run(t) or t.split) if t.split in (None, "train") else t
-        for t in trials
+        for t in model.run.split.in_order(trials)
     ]
     chosen = enrolment_trials(split, data.k_seen, data.k_support) or split[: data.k_seen]
     rest = [trial for trial in split if trial not in chosen and in_run(trial) != "train"]
     rest.sort(key=lambda trial: trial.split not in ("val", "test"))
     return Enrolment(chosen, rest, seen=all(in_run(trial) == "train" for trial in chosen))
+
+
+def enrolment_by_subject(trials: Sequence[Trial], data: Any) -> dict[str, list[Trial]]:
+    """For each subject who can be enrolled, in sorted order, the trials that make their persona."""
+    by_subject = collections.defaultdict(list)
+    for trial in trials:
+        by_subject[trial.subject].append(trial)
+    chosen = {s: enrolment_trials(by_subject[s], data.k_seen, data.k_support) for s in by_subject}
+    return {subject: chosen[subject] for subject in sorted(chosen) if chosen[subject]}
+
+
+def average_embedding(method: Method, trials: Sequence[Trial]) -> np.ndarray:
+    """The mean of the seen subjects' embeddings, which describes for nobody in particular."""
+    if not method.stages:
+        return method.embed([], seen=False)
+    chosen = enrolment_by_subject(trials, method.config.data)
+    subjects = sorted(method.subjects, key=digest)[:_SUBJECTS_IN_AVERAGE]
+
+    def embed(some: Sequence[str]) -> list[np.ndarray]:
+        bar = tqdm(some, desc="average persona", delay=2, leave=False)
+        return [method.embed(chosen[subject], seen=True) for subject in bar]
+
+    return np.mean(hosts.spread(embed, subjects), axis=0)

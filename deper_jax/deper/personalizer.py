@@ -9,12 +9,13 @@ from typing import Any, Self, overload
 from deper_jax.data.images import ImageError, Picture, as_pictures
 from deper_jax.data.study.examples import check_examples
 from deper_jax.data.study.trial import Trial
-from deper_jax.data.text.description import Description, check_max_chars, shorten
-from deper_jax.deper.describing import describe_each
+from deper_jax.data.text.description import Description, check_max_chars
 from deper_jax.deper.enrolment import divide
+from deper_jax.deper.persona_check import PersonaCheck, check_persona
 from deper_jax.deper.starters import load_beside, starter_of
 from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError
+from deper_jax.models.vlm.describing import Decoding, describe_in_batches
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.run import Run
 from deper_jax.storage.starters import starter_folder
@@ -23,26 +24,31 @@ log = logging.getLogger(__name__)
 
 
 class Personalizer:
-    """Made by `Personalizer.load`."""
+    """Enrols people and describes images with one trained model. `Personalizer.load` makes one.
+
+    Example:
+        model = Personalizer.load()
+        me = model.enroll([Trial(image="dog.jpg", description="wet dog, very pleased")])
+        print(model.describe("kitchen.jpg", me)[0])
+    """
 
     def __init__(self, model: TrainedModel, *, _any_starter: bool = False) -> None:
         self._model, self._any_starter = model, _any_starter
         self._by_id = {model.average.model_id: model}
 
     @classmethod
-    def load(cls, run: str | os.PathLike[str] | None = None) -> Self:
+    def load(
+        cls, run: str | os.PathLike[str] | None = None, *, personas: Sequence[Persona] = ()
+    ) -> Self:
         """Opens the folder that `train` wrote, or else the starter model. No study is needed.
 
-        The newest starter enrols. A persona of an older one is described by the one that made it.
+        Without a run it opens the newest starter, or the one that made the first of `personas`.
+        It also describes with the personas of every other starter.
         """
-        folder = starter_folder() if run is None else run
-        return cls(TrainedModel.of(Run.open(folder)), _any_starter=run is None)
-
-    @classmethod
-    def _starter_for(cls, personas: Sequence[Persona]) -> Self:
-        """As `load()`, but opens no starter that `personas` do not need."""
-        runs = [starter_of(persona) for persona in personas]
-        return cls(TrainedModel.of(runs[0]), _any_starter=True)
+        if run is not None:
+            return cls(TrainedModel.of(Run.open(run)))
+        starters = [starter_of(persona) for persona in personas] or [Run.open(starter_folder())]
+        return cls(TrainedModel.of(starters[0]), _any_starter=True)
 
     def enroll(self, trials: Iterable[Trial], *, refine: bool = False) -> Persona:
         """The persona of the one person who made `trials`.
@@ -97,74 +103,85 @@ class Personalizer:
     ) -> list[Description] | list[list[Description]]:
         """A description for each file or PIL image, in the average manner if no persona is given.
 
-        With a list of personas, each image gets a list with a description for each of them.
-        A description is a `str` whose `truncated` tells whether it ran into a limit. Where
-        `max_tokens` or `max_chars` is given, it is then cut back to a sentence, clause or word.
-        By default the limit is the run's. Decoding is greedy at temperature 0.
+        With a list of personas, each image gets a list with a description for each of them. A
+        description ends before it repeats itself. One that runs into a limit is cut back to a
+        sentence, clause or word, and its `truncated` is true. By default the limit is the run's.
+        Decoding is greedy at temperature 0.
         """
         several = isinstance(persona, Sequence) and not isinstance(persona, str | bytes)
         personas: Any = persona if several else [persona]
+        limits: Any = {"max_tokens": max_tokens, "max_chars": max_chars}
         rows = []
-        for row in self._describe_each(
-            as_pictures(images), personas, max_tokens, max_chars, temperature, seed
+        for row in self.describe_each(
+            images, personas, **limits, temperature=temperature, seed=seed
         ):
             if isinstance(row, ImageError):
                 raise row
             rows.append(row)
         return rows if several else [only for (only,) in rows]
 
-    def _describe_each(
+    def describe_each(
         self,
-        pictures: Iterable[Picture],
-        personas: Sequence[Persona | None],
-        max_tokens: int | None,
-        max_chars: int | None,
-        temperature: float,
-        seed: int,
+        images: Iterable[Picture] | Picture,
+        personas: Sequence[Persona | None] = (None,),
+        *,
+        max_tokens: int | None = None,
+        max_chars: int | None = None,
+        temperature: float = 0.0,
+        seed: int = 0,
     ) -> Iterator[list[Description] | ImageError]:
+        """As `describe`, but it yields each image's descriptions as soon as they are made.
+
+        For an image that cannot be read it yields the error, a `DeperError`, and goes on.
+        """
         check_max_chars(max_chars)
         if not personas:
             raise DeperError("The list of personas is empty. Give None for the average manner.")
         voices = [self._model.average if persona is None else persona for persona in personas]
         makers = {model.average.model_id: model for model in map(self._maker, voices)}
 
-        def said_by(model: TrainedModel, pictures: Iterable[Picture]) -> Iterator[Any]:
+        def described_by(model: TrainedModel, pictures: Iterable[Picture]) -> Iterator[Any]:
             method = model.method
             own = [voice for voice in voices if voice.model_id == model.average.model_id]
-            return describe_each(
+            limit = method.config.evaluation.max_tokens if max_tokens is None else max_tokens
+            return describe_in_batches(
                 pictures,
                 lambda picture: method.requests(picture, own),
                 method.generator,
-                method.config.evaluation.max_tokens if max_tokens is None else max_tokens,
-                temperature,
-                seed,
-                max_chars,
+                Decoding(limit, max_chars, temperature, seed),
+                each=len(own),
             )
 
-        def joined(parts: Sequence[Any]) -> list[Description] | ImageError:
+        def in_order(parts: Sequence[Any]) -> list[Description] | ImageError:
             if errors := [part for part in parts if isinstance(part, ImageError)]:
                 return errors[0]
-            said = dict(zip(makers, map(iter, parts), strict=True))
-            row: list[Description] = [next(said[voice.model_id]) for voice in voices]
-            limited = (max_tokens, max_chars) != (None, None)
-            return [shorten(text, max_chars) for text in row] if limited else row
+            texts = dict(zip(makers, map(iter, parts), strict=True))
+            return [next(texts[voice.model_id]) for voice in voices]
 
-        streams = map(said_by, makers.values(), itertools.tee(pictures, len(makers)))
-        return map(joined, zip(*streams, strict=True))
+        copies = itertools.tee(as_pictures(images), len(makers))
+        return map(in_order, zip(*map(described_by, makers.values(), copies), strict=True))
+
+    def check(
+        self, persona: Persona, trials: Sequence[Trial], *, refined: bool = False
+    ) -> PersonaCheck:
+        """Whether a persona that was enrolled from `trials` fits better than the average one."""
+        return check_persona(self._maker(persona), persona, trials, refined=refined)
 
     def _maker(self, persona: Persona) -> TrainedModel:
         """The model that made the persona, and that alone can use it."""
         if not isinstance(persona, Persona):
             raise DeperError("The persona must be a Persona. Open a file with Persona.load.")
         if persona.model_id not in self._by_id:
-            if not self._any_starter:
-                own = self._model.average
+            run, own = self._model.run, self._model.average
+            if self._any_starter:
+                run = starter_of(persona)
+            elif not run.has_model(persona.model_id):
                 raise DeperError(
                     f"The persona was made by the model {persona.model_name} ({persona.model_id}), "
                     f"and this is {own.model_name} ({own.model_id}). "
                     "Enrol the person again with it."
                 )
-            self._by_id[persona.model_id] = load_beside(starter_of(persona), self._model)
+            self._by_id[persona.model_id] = load_beside(run, persona.model_id, self._model)
         model = self._by_id[persona.model_id]
         if persona.embedding.shape != model.average.embedding.shape:
             raise DeperError("The persona is damaged: its embedding has the wrong shape.")

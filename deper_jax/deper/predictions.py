@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.methods import Method
 from deper_jax.models.vlm.generation import Reply, Request
-from deper_jax.storage import hosts
 from deper_jax.storage.persona import Persona
+from deper_jax.training import hosts
 
 OTHERS = 8
 _TRIALS_TOGETHER = 64

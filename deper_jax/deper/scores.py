@@ -125,6 +125,7 @@ class Group:
                 reference=p.trial.description,
                 prediction=p.reply.text,
                 truncated=p.reply.truncated,
+                average=p.average.text if p.average else None,
                 scores=scores[index] | {"nll": p.nll, "own_wins": p.own_wins},
                 trajectory=trajectory(p.trial, self._method.config.data.window),
                 reconstructed=paths[index] if paths else None,

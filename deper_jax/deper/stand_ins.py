@@ -1,106 +1,124 @@
-"""DEPER's frozen models and tokenizer, giving zeros of the shapes that the real ones would."""
+"""DEPER and its baselines as `plan` sees them: on trials that reach the config's limits."""
 
-import dataclasses
+import copy
 import functools
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from PIL import Image
+from flax import nnx
+from ml_collections import ConfigDict
 
-from deper_jax.data.images import Picture
-from deper_jax.deper.frozen import FrozenModels
-from deper_jax.models.encoders.encoder import ImageEncoder
-from deper_jax.models.outlines import outline
-from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.models.vlm.chat import Chat, Soft, Turn
-from deper_jax.models.vlm.vision import ImageTokens
+from deper_jax.data.study.trial import Trial
+from deper_jax.deper.abstract_models import AbstractFrozen
+from deper_jax.deper.inputs import TrialInputs
+from deper_jax.deper.methods import METHODS, DeperMethod
+from deper_jax.experiment import StandIn
+from deper_jax.models.buckets import bucket
+from deper_jax.models.vlm import fast_path
+from deper_jax.models.vlm.backbone import Prompt
+from deper_jax.models.vlm.generation import TextGenerator
+from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
+from deper_jax.storage.persona import Persona
 from deper_jax.training.mesh import Mesh
+from deper_jax.training.programs import (
+    Program,
+    calling,
+    on_first_chip,
+    size_on_a_chip,
+)
+from deper_jax.training.stage import Stage, repeated
 
-_LONGEST_SIDE = 4096
-_TOKEN = re.compile(r"\d| (?=\d)|[^\W\d]+|[^\w ]")
-_MARKUP = re.compile(r"<[^>]+>|\n")
-
-
-class RoughChat(Chat):
-    """Takes each word, digit and mark for a token, and frames turns as Qwen2-VL's template does."""
-
-    def __init__(self, image_id: int) -> None:
-        self.image_id, self.end_id, self.stop_ids, self._lead = image_id, 1, (1,), ""
-
-    def encode(self, text: str) -> list[int]:
-        return [0] * len(_TOKEN.findall(text))
-
-    def encode_markup(self, text: str) -> list[int]:
-        return [self.image_id if token == "<image>" else 0 for token in _MARKUP.findall(text)]
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return "word " * len(ids)
-
-    def render(self, turns: Sequence[Turn]) -> list[int | ImageTokens | Soft]:
-        opening, closing = [0] * 3, [0] * 2
-        items: list[int | ImageTokens | Soft] = []
-        for _, parts in turns:
-            items += opening
-            for part in parts:
-                if isinstance(part, str):
-                    items += self.encode(part)
-                else:
-                    items += [part] if isinstance(part, Soft) else [0, part, 0]
-            items += closing
-        return [*items, *opening]
+_SUBJECTS = 32
 
 
-class _AbstractBackbone(Backbone):
-    def word_embedding(self, word: str) -> np.ndarray:
-        return np.ones(self.decoder.config.width, np.float32)
+def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
+    config = copy.deepcopy(config)
+    config.cache.prefix_gb = 0.0  # A large study's prefixes are read in the step.
+    frozen, kind = AbstractFrozen(config, mesh.host()), METHODS[config.method]
+    inputs, subjects = TrialInputs(config, frozen), [str(number) for number in range(_SUBJECTS)]
+    model = nnx.eval_shape(lambda: kind(inputs, subjects).model)
+    held = size_on_a_chip((mesh.host().place(frozen.backbone.decoder), frozen.tower))
+    held += size_on_a_chip(frozen.encoder.model) if kind is DeperMethod else 0
+
+    def beside(stage: Stage) -> int:
+        """The stage's own frozen weights are those that describe, unless they span hosts."""
+        return held - (0 if mesh.spans_hosts else size_on_a_chip(mesh.place(stage.frozen)))
+
+    stages = []
+    for stage in kind.stages:  # Two images, each with as many trials as a batch takes of one.
+        viewers = range(config.stages[stage.name].per_image)
+        trials = [_trial(config, subjects[n % _SUBJECTS], image) for image in "ab" for n in viewers]
+        stages.append(stage(inputs, trials, subjects))
+    predicting = _predicting(inputs, model, mesh, held + size_on_a_chip(model))
+    return StandIn(model, stages, predicting, beside)
 
 
-class _Zeros:
-    """In a vision tower's place. `arguments` are those of its last call."""
+def _predicting(inputs: TrialInputs, model: Any, mesh: Mesh, held: int) -> Iterator[Program]:
+    frozen: Any = inputs.frozen
+    seeing = on_first_chip((frozen.tower, *frozen.tower_arguments), mesh)
+    tower, beside = type(frozen.tower).__call__, held - size_on_a_chip(frozen.tower)
+    yield calling("vision tower", tower, *seeing, chips=1, batch=1, beside=beside)
 
-    def __init__(self, tower: Any) -> None:
-        self._tower, self.arguments = tower, ()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._tower, name)
-
-    def __call__(self, *arguments: Any) -> np.ndarray:
-        self.arguments = arguments
-        features = jax.eval_shape(type(self._tower).__call__, self._tower, *arguments)
-        return np.zeros(features.shape, features.dtype)
-
-
-class AbstractFrozen(FrozenModels):
-    """Every picture is a square that takes all of `backbone.max_pixels`."""
-
-    def __init__(self, config: Any, mesh: Mesh) -> None:
-        dtype = config.backbone.dtype
-        if dtype == "auto" and mesh.grid.devices.flat[0].platform != "cpu":
-            dtype = "bfloat16"
-        pretrained, pixels = outline(config.backbone.name), config.backbone.max_pixels
-        chat = RoughChat(getattr(pretrained.config, "image_token_id", 0))
-        self.backbone = _AbstractBackbone.load(
-            pretrained, dtype=dtype, max_pixels=pixels, mesh=mesh.grid, chat=chat
-        )
-        self.backbone.decoder.remat = config.mesh.remat
-        self._load_encoder = functools.partial(_encoder, config.encoder, dtype)
-
-        vision: Any = self.backbone.vision
-        zeros, side = _Zeros(vision.tower), min(math.isqrt(pixels), _LONGEST_SIDE)
-        self._tokens = dataclasses.replace(vision, tower=zeros)(Image.new("RGB", (side, side)))
-        self.tower, self.tower_arguments = vision.tower, zeros.arguments
-
-    def image_tokens(self, picture: Picture) -> ImageTokens:
-        return self._tokens
-
-    def patches(self, picture: Picture) -> np.ndarray:
-        side = self.encoder.size // self.encoder.model.stride
-        return np.zeros((side, side, self.encoder.model.width), self.encoder.dtype)
+    decoder = mesh.host().place(frozen.backbone.decoder)
+    beside = held - size_on_a_chip(decoder)
+    if getattr(model, "lora", None) is not None:
+        decoder = model.lora(decoder)
+    prompt = _prompt(METHODS[inputs.config.method], inputs)
+    yield from _generating(inputs, prompt, decoder, mesh.host(), beside)
 
 
-def _encoder(settings: Any, dtype: str) -> ImageEncoder:
-    return ImageEncoder.load(outline(settings.name), settings.size, dtype)
+def _generating(
+    inputs: TrialInputs, prompt: Prompt, decoder: Any, host: Mesh, beside: int
+) -> Iterator[Program]:
+    """A host evaluates by itself. It needs the most room where no two sequences share an image."""
+    config, backbone = inputs.config, inputs.frozen.backbone
+    prefixes = pad_prefixes([prompt])
+    rows = TextGenerator(backbone, config.evaluation.batch).images_at_once(prefixes.ids.shape[1], 1)
+    call = functools.partial(calling, chips=host.size, batch=rows, beside=beside)
+
+    prefixes = repeated(prefixes, rows)
+    yield call("prefixes", fast_path.read_prefixes, decoder, prefixes)
+
+    prefix = host.split(jax.eval_shape(fast_path.read_prefixes, decoder, prefixes))
+    tokens = sum(token < 0 for token in prompt.tail)
+    soft = jax.ShapeDtypeStruct((rows, 1, tokens, decoder.config.width), np.float32)
+    shifts = None
+    if config.steering.enabled and METHODS[config.method] is DeperMethod:
+        shifts = soft.update(shape=(rows, 1, decoder.config.layers, decoder.config.width))
+    yield call(
+        "decoding",
+        fast_path.generate,
+        *(decoder, prefix, np.array(prompt.tail, np.int32), soft, shifts),
+        active=np.ones((rows, 1), bool),
+        stop_ids=backbone.chat.stop_ids,
+        capacity=bucket(config.evaluation.max_tokens, steps=1),
+        max_tokens=config.evaluation.max_tokens,
+        temperature=0.0,
+    )
+    suffixes = repeated(pack_suffixes(prompt.tail, [[inputs.reply(_trial(config))]], 1), rows)
+    yield call("reference loss", fast_path.reply_losses, decoder, prefix, suffixes, soft, shifts)
+
+
+def _prompt(kind: Any, inputs: TrialInputs) -> Prompt:
+    if kind.stages:
+        return inputs.soft_prompt("")
+    method, trials = kind(inputs, []), [_trial(inputs.config)] * inputs.config.data.k_support
+    embedding, examples = method.embed(trials, False), method.examples(trials)
+    persona = Persona(embedding=embedding, model_id="", model_name="", examples=examples)
+    return method.requests("", [persona])[0].prompt
+
+
+def _trial(config: ConfigDict, subject: str = "", image: str = "") -> Trial:
+    words = "word " * max(config.data.max_tokens, config.model.max_words)
+    boxes = np.tile(np.array([0.25, 0.25, 0.75, 0.75, 1], np.float32), (config.model.max_boxes, 1))
+    return Trial(
+        image=Path(image),
+        name=image,
+        subject=subject,
+        split="train",
+        description=words,
+        boxes=boxes,
+    )

@@ -1,7 +1,5 @@
 """Opens the starter model that made a persona, which need not be the newest."""
 
-from deper_jax.config import config_of
-from deper_jax.deper.inputs import TrialInputs
 from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError
 from deper_jax.storage.persona import Persona
@@ -12,7 +10,7 @@ from deper_jax.storage.starters import starter_folder
 def starter_of(persona: Persona) -> Run:
     """Refuses the persona of any other model, without loading a backbone."""
     run = Run.open(starter_folder(persona.model_id))
-    if run.trained().model_id != persona.model_id:
+    if not run.has_model(persona.model_id):
         newer = persona.model_name.startswith("starter-")
         raise DeperError(
             f"The persona was made by the model {persona.model_name} ({persona.model_id}), which "
@@ -22,12 +20,11 @@ def starter_of(persona: Persona) -> Run:
     return run
 
 
-def load_beside(run: Run, loaded: TrainedModel) -> TrainedModel:
-    """Shares the frozen models of `loaded`, where they are the same."""
-    if any(
-        run.config[part] != loaded.run.config[part]
-        or run.record["digests"][part] != loaded.run.record["digests"][part]
+def load_beside(run: Run, model_id: str, loaded: TrainedModel) -> TrainedModel:
+    """The run's model of this id. It shares the frozen models of `loaded`, if they are the same."""
+    same = all(
+        run.fields[part] == loaded.run.fields[part]
+        and run.record["digests"].get(part) == loaded.run.record["digests"].get(part)
         for part in ("backbone", "encoder")
-    ):
-        return TrainedModel.of(run)
-    return TrainedModel.of(run, TrialInputs(config_of(run.config), loaded.method.inputs.frozen))
+    )
+    return TrainedModel.of(run, run.model(model_id), loaded.method.inputs.frozen if same else None)

@@ -10,21 +10,20 @@ from typing import Any, Self
 
 from PIL import Image
 
-from deper_jax.config import config_of
 from deper_jax.data import copies
 from deper_jax.data.coco.bottom_up import open_features
 from deper_jax.data.coco.photos import Regions
-from deper_jax.data.images import ImageError, Picture, as_pictures, open_image
-from deper_jax.data.text.description import Description, check_max_chars, shorten
+from deper_jax.data.images import ImageError, Picture, as_pictures, is_blank, open_image
+from deper_jax.data.text.description import Description, check_max_chars, ended_cleanly
 from deper_jax.errors import DeperError
-from deper_jax.gaze import needs
 from deper_jax.gaze.decoding import fixed_random, predict_captions, predict_gaze
 from deper_jax.gaze.features import View
+from deper_jax.gaze.inputs import PhotoInputs
+from deper_jax.gaze.model import GazeModel, load_model
 from deper_jax.gaze.region_finder import RegionFinder
 from deper_jax.gaze.rules import by_rule
-from deper_jax.gaze.trained import TrainedGaze
+from deper_jax.gaze.variant import Variant
 from deper_jax.report.drawing import draw_sequence
-from deper_jax.storage.fields import is_gaze
 from deper_jax.storage.run import Run
 
 log = logging.getLogger(__name__)
@@ -35,7 +34,7 @@ _MAX_WORDS = 1000
 class Caption(Description):
     """Text with its `gaze`: for each region in turn a `label`, and a `box` in fractions."""
 
-    gaze: list[dict[str, Any]]
+    gaze: Sequence[dict[str, Any]] = ()
 
     def draw(self, image: Picture) -> Image.Image:
         """The picture that was described, with the numbered regions on it."""
@@ -43,10 +42,16 @@ class Caption(Description):
 
 
 class Captioner:
-    """Made by `Captioner.load`."""
+    """Captions pictures with a run of the gazing-pattern paper. `Captioner.load` makes one.
 
-    def __init__(self, trained: TrainedGaze, boxes: Path | None) -> None:
-        self._trained, self._viewer = trained, RegionFinder(trained.inputs.extractor, boxes)
+    Example:
+        (caption,) = Captioner.load("runs/gaze").describe("kitchen.jpg")
+        print(caption, [region["label"] for region in caption.gaze])
+    """
+
+    def __init__(self, model: GazeModel, inputs: PhotoInputs, boxes: Path | None) -> None:
+        self._model, self._inputs = model, inputs
+        self._finder = RegionFinder(inputs.extractor, boxes)
 
     @classmethod
     def load(
@@ -58,22 +63,27 @@ class Captioner:
         Without it, regions come from the detector.
         """
         opened = Run.open(run)
-        if not is_gaze(opened.config):
-            raise DeperError(f"{run} is a DEPER run. Open it with deper_jax.Personalizer.")
-        config, given = (
-            config_of(opened.config),
-            None if regions is None else copies.local_copy(regions),
-        )
+        if (config := opened.config).experiment != "gaze":
+            raise DeperError(
+                f"{run} has no captioner. Open a DEPER run with deper_jax.Personalizer."
+            )
+        given = None if regions is None else copies.local_copy(regions)
         boxes = given if given and given.suffix.lower() == ".json" else None
-        features = None if boxes else given or config.data.features * needs.feature_file(config)
+        own = config.data.features if Variant(config).uses_feature_file else None
+        features = None if boxes else given or own
         if features and not given and not copies.local_copy(features).exists():
             raise DeperError(
                 f"{run} reads bottom-up features, which are no longer at {features}. "
                 "Give a file with those of your pictures as --regions."
             )
-        classes = opened.record["classes"]
+        classes = opened.recorded("classes")
         file = open_features(copies.local_copy(features), classes) if features else None
-        return cls(TrainedGaze.of(opened, file), boxes)
+        return cls(*load_model(opened, file), boxes)
+
+    @property
+    def selects_regions(self) -> bool:
+        """Whether the run has a pointer network that chooses regions from the picture alone."""
+        return self._inputs.variant.has_pointer and self._inputs.variant.pointer_selects
 
     def describe(
         self,
@@ -82,45 +92,64 @@ class Captioner:
         max_tokens: int | None = None,
         max_chars: int | None = None,
     ) -> list[Caption]:
-        """For each file or PIL image. Without a captioner, the text lists the sequence's labels.
+        """A caption for each file or PIL image. Without a captioner, it lists the regions' labels.
 
-        Where `max_tokens` or `max_chars` is given, a caption that runs into it is cut back.
+        A caption ends before it repeats itself, and one that runs into a limit is cut back.
         """
         captions = []
-        for result in self._describe_each(as_pictures(images), max_tokens, max_chars):
+        for result in self.describe_each(images, max_tokens=max_tokens, max_chars=max_chars):
             if isinstance(result, ImageError):
                 raise result
             captions.append(result)
         return captions
 
-    def _describe_each(
-        self, pictures: Iterable[Picture], max_tokens: int | None, max_chars: int | None
+    def describe_each(
+        self,
+        images: Iterable[Picture] | Picture,
+        *,
+        max_tokens: int | None = None,
+        max_chars: int | None = None,
     ) -> Iterator[Caption | ImageError]:
+        """As `describe`, but it yields each caption as soon as it is made.
+
+        For an image that cannot be read it yields the error, a `DeperError`, and goes on.
+        """
         check_max_chars(max_chars)
-        settings, waiting = self._trained.inputs.config.evaluation, iter(pictures)
+        settings, waiting = self._inputs.config.evaluation, iter(as_pictures(images))
         limit = settings.max_tokens if max_tokens is None else max_tokens
         if not 1 <= limit <= _MAX_WORDS:
             raise DeperError(f"The limit on words must be from 1 to {_MAX_WORDS}, not {limit}.")
         while some := list(itertools.islice(waiting, settings.batch)):
-            seen = list(map(self._viewer.view, some))
+            seen = [self._view(picture, max_chars) for picture in some]
             captions = self._captions([v for v in seen if isinstance(v, View)], limit)
-            if (max_tokens, max_chars) != (None, None):
-                captions = (shorten(each, max_chars, whole_words=True) for each in captions)
-            yield from (each if isinstance(each, ImageError) else next(captions) for each in seen)
+            for each in seen:
+                if isinstance(each, View):
+                    each = ended_cleanly(next(captions), max_chars, whole_words=True)
+                yield each
+
+    def _view(self, picture: Picture, max_chars: int | None) -> View | Caption | ImageError:
+        """The picture with its regions, or else what is to be said in place of a caption."""
+        try:
+            from_pixels = not self._inputs.extractor.file
+            if from_pixels and is_blank(open_image(picture)):
+                return Caption.of_blank(max_chars)
+            return self._finder.view(picture)
+        except ImageError as error:
+            return error
 
     def _captions(self, views: Sequence[View], limit: int) -> Iterator[Caption]:
-        model, inputs = self._trained.model, self._trained.inputs
+        model, inputs, variant = self._model, self._inputs, self._inputs.variant
         gazes = [inputs.within_limits(self._choose(view.regions)) for view in views]
-        if "pointer" in needs.stages(inputs.config):
+        if variant.has_pointer:
             gazes = predict_gaze(model, inputs, list(zip(views, gazes, strict=True)))
-        elif needs.every_region(inputs.config):
+        elif variant.given_every_region:
             gazes = [inputs.every_region(view, fixed_random(inputs)) for view in views]
         requests = list(zip(views, gazes, strict=True))
         chosen = [view.regions.take(gaze) for view, gaze in requests]
-        if inputs.config.captioner == "none":
-            texts = [(", ".join(regions.names), False) for regions in chosen]
+        if variant.has_captioner:
+            texts: list[tuple[str, bool]] = list(predict_captions(model, inputs, requests, limit))
         else:
-            texts = list(predict_captions(model, inputs, requests, limit))
+            texts = [(", ".join(regions.names), False) for regions in chosen]
         for regions, text in zip(chosen, texts, strict=True):
             caption = Caption(*text)
             caption.gaze = regions.as_json()
@@ -132,8 +161,7 @@ class Captioner:
 
     @functools.cached_property
     def _lacks_truth(self) -> bool:
-        config = self._trained.inputs.config
-        if lacks := needs.true_regions(config):
+        if lacks := self._inputs.variant.given_true_regions:
             log.warning(
                 "This run was trained on the regions that a true caption names. In their place "
                 "it is given two: a person first, and then the largest."

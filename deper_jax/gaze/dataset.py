@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,14 +16,16 @@ from deper_jax.data.coco.entities import Entities
 from deper_jax.data.coco.folder import CocoFolder
 from deper_jax.data.coco.photos import NO_REGIONS, Photo, Regions, feature_id
 from deper_jax.data.files import digest
+from deper_jax.data.study.image_checks import image_digests
 from deper_jax.data.text.lexicon import NAMES
 from deper_jax.data.text.vocabulary import words_of
-from deper_jax.gaze import needs
 from deper_jax.gaze.examples import Example, example_of
 from deper_jax.gaze.features import FeatureExtractor, View
 from deper_jax.gaze.inputs import PhotoInputs
-from deper_jax.storage import hosts
-from deper_jax.storage.splits import SavedSplit
+from deper_jax.gaze.variant import Variant
+from deper_jax.storage.run import Run
+from deper_jax.storage.splits import SavedSplit, SplitRow
+from deper_jax.training import hosts
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,8 @@ PATHS = ("path", "entities", "features", "classes", "glove")
 
 @dataclasses.dataclass(frozen=True)
 class CocoDataset:
+    """A COCO folder, with any COCO Entities, bottom-up feature file and class names."""
+
     folder: CocoFolder
     entities: Entities | None
     file: FeatureFile | None
@@ -39,13 +43,14 @@ class CocoDataset:
 
     @classmethod
     def load(cls, config: ConfigDict) -> Self:
+        variant = Variant(config)
         paths = {name: copies.local_copy(config.data[name]) for name in PATHS if config.data[name]}
         classes = read_classes(paths["classes"]) if "classes" in paths else []
-        file = open_features(paths["features"], classes) if needs.feature_file(config) else None
-        if file and not file.has_boxes and needs.region_encoder(config):
+        file = open_features(paths["features"], classes) if variant.uses_feature_file else None
+        if file and not file.has_boxes and variant.encodes_regions:
             log.warning("%s has no boxes, so each region is taken for the whole image.", file.path)
         entities = Entities(paths["entities"]) if "entities" in paths else None
-        pixels = needs.encoder(config)
+        pixels = variant.uses_resnet
         folder = CocoFolder.load(paths["path"], entities, needs_pixels=pixels, featured=file)
         return cls(folder, entities, file, classes)
 
@@ -63,7 +68,21 @@ class CocoDataset:
         return digest(self.classes, [digest(self._facts(photo)) for photo in self.folder.photos])
 
     def split(self) -> SavedSplit:
-        return SavedSplit({"photos": {p.name: _marked(p, p.split) for p in self.folder.photos}})
+        marks = _content_marks([photo for photo in self.folder.photos if photo.split == "train"])
+        return SavedSplit(
+            [
+                SplitRow("photos", p.name, p.split, _mark(p), marks.get(p, []))
+                for p in self.folder.photos
+            ]
+        )
+
+    def new_to(self, run: Run, photos: Sequence[Photo]) -> list[Photo]:
+        """Those of `photos` that the run was not trained on, under any name."""
+        if known := run.split.trained_on:
+            marks = _content_marks(photos)
+            return [photo for photo in photos if known.isdisjoint(marks[photo])]
+        captions = {row.mark for row in run.split.rows if row.split == "train"}
+        return [photo for photo in photos if _mark(photo) not in captions]
 
     def labels(self, config: ConfigDict) -> list[str]:
         """Those that a region may have, which are also what the detector looks for."""
@@ -81,16 +100,16 @@ class CocoDataset:
 
     def count(self, examples: Sequence[Example], inputs: PhotoInputs) -> dict[str, int]:
         """How far the captions are grounded, and what the limits cut. It is also logged."""
-        config, data = inputs.config, inputs.config.data
+        variant, data = inputs.variant, inputs.config.data
         captions = [caption for each in examples for caption in each.photo.captions]
         sequences = [sequence for each in examples for sequence in each.sequences]
         regions = [len(each.view.regions) for each in examples]
         counts = {"photos": len(examples), "captions": len(captions)}
         faults = {}
-        if config.captioner != "none":
+        if variant.has_captioner:
             long = sum(len(words_of(caption)) > data.max_words for caption in captions)
             faults["captions cut at data.max_words"] = long
-        if needs.regions(config):
+        if variant.reads_regions:
             known = {"", *inputs.extractor.labels}
             labels = (label for each in examples for label in each.view.regions.labels)
             faults["regions of classes that the run does not know"] = sum(
@@ -98,17 +117,17 @@ class CocoDataset:
             )
             faults["photos without regions"] = regions.count(0)
             faults["photos cut at data.max_regions"] = sum(n > data.max_regions for n in regions)
-        if needs.sequences(config):
+        if variant.reads_sequences:
             one, two = (sum(len(each) >= least for each in sequences) for least in (1, 2))
             counts |= {"captions with a region": one, "captions with two regions": two}
             shares = (100 * count / len(captions) for count in (one, two))
             log.info("Of %d captions, %.1f%% have a region and %.1f%% two.", len(captions), *shares)
             cut = sum(inputs.within_limits(each) != each for each in sequences)
             faults["sequences cut at model.max_sequence or data.max_regions"] = cut
-        if "pointer" in needs.stages(config) and config.pointer == "gp":
+        if variant.has_pointer and variant.pointer_selects:
             beyond = sum(max(each, default=0) >= data.candidates for each in sequences)
             faults["sequences with a region past data.candidates"] = beyond
-        if needs.sequences(config) and self.entities:
+        if variant.reads_sequences and self.entities:
             found = (self.entities.mentions(e.photo.id, e.photo.captions) for e in examples)
             faults["captions not in data.entities"] = sum(each.count(None) for each in found)
         for fault, count in faults.items():
@@ -117,15 +136,15 @@ class CocoDataset:
         return counts | faults
 
     def _views(self, photos: Sequence[Photo], extractor: FeatureExtractor) -> Iterator[View]:
-        config = extractor.config
-        detected = _detect(photos, extractor) if needs.detector(config) else None
+        variant = extractor.variant
+        detected = _detect(photos, extractor) if variant.uses_detector else None
         for index, photo in enumerate(photos):
             if self.file:
                 image = feature_id(photo.id, photo.name, self.file)
                 yield View(photo.path, image, self.file.regions(image, photo.pixels))
             else:
                 regions = detected[index] if detected else photo.labelled
-                yield View(photo.path, photo.id, regions if needs.regions(config) else NO_REGIONS)
+                yield View(photo.path, photo.id, regions if variant.reads_regions else NO_REGIONS)
 
     def _facts(self, photo: Photo) -> Any:
         boxes = photo.labelled.boxes.tobytes().hex(), photo.labelled.labels
@@ -134,13 +153,29 @@ class CocoDataset:
         return photo.id, photo.split, photo.captions, boxes, mentions, size
 
 
-def count_trained_on(split: SavedSplit, photos: Iterable[Photo]) -> int:
-    saved = split.subjects.get("photos", {})
-    return sum(saved.get(photo.name) == _marked(photo, "train") for photo in photos)
+def feature_kind(file: FeatureFile | None) -> str:
+    """In words, since a run refuses features of another kind than it was trained on."""
+    if file is None:
+        return "features that it computes from pictures"
+    labels = "named classes" if file.classes else "class numbers"
+    labels = labels if file.has_labels else "no classes"
+    boxes = "" if file.has_boxes else " and no boxes"
+    return f"bottom-up features of width {file.width} with {labels}{boxes}"
 
 
-def _marked(photo: Photo, split: str) -> str:
-    return f"{split} {digest(sorted(photo.captions))[:8]}"
+def _mark(photo: Photo) -> str:
+    return digest(sorted(photo.captions))[:8]
+
+
+def _content_marks(photos: Sequence[Photo]) -> dict[Photo, list[str]]:
+    """Two photos share one if they have the same file, or the same captions and labelled boxes."""
+    files = image_digests({str(photo.path): photo.path for photo in photos if photo.path})
+    marks = {photo: [files[str(photo.path)][:12]] if photo.path else [] for photo in photos}
+    for photo in photos:
+        if len(photo.labelled) or not photo.path:
+            boxes = photo.labelled.boxes.round(3).tolist()
+            marks[photo].append(digest(sorted(photo.captions), boxes)[:12])
+    return marks
 
 
 def _detect(photos: Sequence[Photo], extractor: FeatureExtractor) -> list[Regions]:

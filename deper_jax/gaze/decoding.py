@@ -15,7 +15,7 @@ from deper_jax.gaze.inputs import PhotoInputs, stacked
 from deper_jax.models.decoding import Decoded
 from deper_jax.models.dropout import Dropout
 from deper_jax.models.gaze.regions import Order, Scene
-from deper_jax.storage import hosts
+from deper_jax.training import hosts
 
 Request = tuple[View, Indices]
 

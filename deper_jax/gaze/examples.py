@@ -9,7 +9,6 @@ from deper_jax.data.coco.entities import Entities, Mentions
 from deper_jax.data.coco.photos import Photo, Regions
 from deper_jax.data.study.attention import overlap
 from deper_jax.data.text.grounding import ground
-from deper_jax.gaze import needs
 from deper_jax.gaze.features import FeatureExtractor, View
 
 Indices = tuple[int, ...]
@@ -30,7 +29,7 @@ def example_of(
     photo: Photo, view: View, extractor: FeatureExtractor, entities: Entities | None
 ) -> Example:
     regions = view.regions
-    if not needs.sequences(extractor.config):
+    if not extractor.variant.reads_sequences:
         sequences: list[list[int]] = [[] for _ in photo.captions]
     elif entities:
         by_row = bool(extractor.file and extractor.file.has_entity_rows)

@@ -1,176 +1,223 @@
-"""From COCO-format data and a config to an evaluated run."""
+"""The gazing-pattern paper as an experiment: COCO data, a pointer network and a captioner."""
 
-import dataclasses
-import json
 import logging
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from ml_collections import ConfigDict
 
+from deper_jax.configs.gaze_options import CHOICES
 from deper_jax.data import copies
-from deper_jax.data.files import digest
 from deper_jax.data.study.exclusions import log_exclusions
 from deper_jax.data.text.glove import label_vectors
 from deper_jax.data.text.vocabulary import Vocabulary
-from deper_jax.errors import DeperError
-from deper_jax.gaze import needs
-from deper_jax.gaze.dataset import PATHS, CocoDataset
+from deper_jax.errors import DeperError, unknown
+from deper_jax.experiment import Experiment, HeldOut, Scores, StandIn, warn_of_missing_tools
+from deper_jax.gaze import scores, stand_ins
+from deper_jax.gaze.dataset import PATHS, CocoDataset, feature_kind
+from deper_jax.gaze.examples import Example
 from deper_jax.gaze.features import FeatureExtractor
 from deper_jax.gaze.inputs import PhotoInputs
-from deper_jax.gaze.model import GazeModel
-from deper_jax.gaze.scores import evaluate_model
-from deper_jax.gaze.stages.captioner import CaptionerStage
-from deper_jax.gaze.stages.pointer import PointerStage
-from deper_jax.gaze.stages.scst import SCSTStage
-from deper_jax.gaze.trained import TrainedGaze, kind_of, last_stage, new_model
-from deper_jax.metrics.scorer import check_tools
-from deper_jax.storage import hosts
-from deper_jax.storage.compilations import cache_compilations
+from deper_jax.gaze.model import GazeModel, load_model
+from deper_jax.gaze.predictions import PhotoPrediction, predict
+from deper_jax.gaze.stages import STAGES
+from deper_jax.gaze.variant import Variant
 from deper_jax.storage.fields import changed_inputs
-from deper_jax.storage.run import Run, Trained
+from deper_jax.storage.run import Run
 from deper_jax.storage.weights import weights_digest, weights_of, with_weights
 from deper_jax.training.mesh import Mesh
-from deper_jax.training.stages import fit_stages, plan_stages, resuming, start_from
+from deper_jax.training.stage import Stage
 
 log = logging.getLogger(__name__)
 
-TASKS = {task.name: task for task in (PointerStage, CaptionerStage, SCSTStage)}
 _BIAS = "captioner.output.bias"
-# Fields that have no effect on a stage's weights.
-_AFTER = {
-    "pointer": (
-        *("captioner", "gaze", "scst", "loss.*", "stages.captioner.*", "stages.scst.*"),
-        *("data.min_count", "data.max_words", "encoder.fine_tune", "model.width", "model.heads"),
-        *("model.refiner_layers", "model.dropout", "model.attention_dropout", "model.aoa_dropout"),
-    ),
-    "captioner": ("scst", "stages.scst.*"),
-    "scst": (),
-}
 
 
-def train_gaze(config: ConfigDict, folder: Path) -> dict[str, Any] | None:
-    for name in PATHS:
-        config.data[name] = config.data[name] and copies.resolved(config.data[name])
-    if config.data.features and config.regions != "detected":
-        log.info("The regions are the detected ones of data.features.")
-        config.regions = "detected"
-    fields, mesh = json.loads(config.to_json()), Mesh.of(config.mesh)
-    with hosts.together():
-        data = CocoDataset.load(config)
-    with resuming(folder, config) as earlier:
-        cache_compilations()
-        log_exclusions(data.folder.excluded, listed_by="run.json")
-        warnings = hosts.once(check_tools)(config.evaluation.language)
-        for warning in warnings * (config.captioner != "none"):
-            log.warning("%s", warning)
+class GazeExperiment(Experiment[list[PhotoPrediction]]):
+    """`examples` are the photos in use, with their regions. `inputs` turns them into arrays."""
+
+    inputs: PhotoInputs
+    examples: Sequence[Example]
+    _trained_on = 0
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        for name in PATHS:
+            config.data[name] = config.data[name] and copies.resolved(config.data[name])
+        if config.data.features and config.regions != "detected":
+            log.info("The regions are the detected ones of data.features.")
+            config.regions = "detected"
+        self.variant, self.data = Variant(config), CocoDataset.load(config)
+        self.digest = self.data.digest
+        log_exclusions(self.data.folder.excluded, listed_by="metrics.json")
+
+    @staticmethod
+    def check(config: Any) -> None:
+        for field, choices in CHOICES.items():
+            if config[field] not in choices:
+                raise unknown(field, config[field], choices)
+        variant = Variant(config)
+        if variant.has_captioner and not variant.pointer_selects:
+            raise DeperError(
+                f"pointer={config.pointer} only orders the regions of a true caption, so it cannot "
+                "lead a captioner. Take pointer=gp, or captioner=none."
+            )
+        if config.scst and not variant.has_captioner:
+            raise DeperError("scst needs a captioner.")
+        if config.captioner == "aoa" and config.model.width % config.model.heads:
+            raise DeperError("model.width must be a multiple of model.heads.")
+        if not config.encoder.name and not config.data.features:
+            raise DeperError("There are no features. Set encoder.name or data.features.")
+        if not config.encoder.name and (variant.reads_grid or variant.fine_tunes):
+            raise DeperError(
+                "encoder.name is empty, but attention over a grid and encoder.fine_tune need a "
+                "ResNet."
+            )
+        if config.stop_after and config.stop_after not in variant.stages:
+            raise unknown("stage in stop_after:", config.stop_after, variant.stages)
+        if not config.data.path:
+            raise DeperError("No data is given. Pass --config.data.path=FOLDER, in COCO's layout.")
+
+    def set_up(self, earlier: Run | None) -> None:
+        data = self.data
+        if self.variant.has_captioner:
+            warn_of_missing_tools(self.config.evaluation.language)
         if not data.folder.has_split:
             log.info("%s has no dataset_coco.json, so a split is drawn.", data.path)
-        inputs = _inputs(config, data, earlier)
-        glove = _glove(inputs, data)
-        run = Run(folder, fields, _record(inputs, data, glove))
-        model, stages = _first_model(run, inputs, data, glove), needs.stages(config)
-        if config.start_from:
-            model, stages = _take_over(model, stages, run)
-        if earlier:
-            earlier.refuse(changed_inputs(earlier.record["digests"], run.record["digests"]))
-        examples = data.examples(data.folder.photos, inputs.extractor)
-        run.record["cuts"].update(data.count(examples, inputs))
-        plan = plan_stages([TASKS[name](inputs, examples) for name in stages], run)
-        run.save(data.split())
+        self.inputs = self._new_inputs(earlier)
+        glove = self._glove()
+        record = self._record(glove)
+        if earlier:  # Before the regions are found, which may take hours.
+            found = record["digests"] | {"study": self.digest}
+            earlier.refuse(changed_inputs(earlier.record["digests"], found))
+        self.model = self._first_model(record["widths"], glove)
+        self.examples, self.split = (
+            data.examples(data.folder.photos, self.inputs.extractor),
+            data.split(),
+        )
+        self.record = record | {"cuts": data.count(self.examples, self.inputs)}
 
-        trained = fit_stages(plan, model, run, mesh, lambda task, model: task.begin(model))
-        if trained is None:
+    def stages(self) -> list[Stage]:
+        return [STAGES[name](self.inputs, self.examples) for name in self.variant.stages]
+
+    def restore(self, run: Run, held_out: HeldOut) -> None:
+        """Other data without a split is scored whole, less what the run was trained on."""
+        if held_out.refine:
+            raise DeperError(
+                f"{run.folder} is a gazing-pattern run, which has no personas to refine."
+            )
+        data, own = self.data, self.digest == run.record["digests"]["study"]
+        self.model, self.inputs = load_model(run, data.file, self.config.cache.disk_gb)
+        found = {"study": self.digest, "features": data.file.identity if data.file else ""}
+        if not held_out.other_data and (changed := changed_inputs(run.record["digests"], found)):
+            raise DeperError(
+                f"The data of {run.folder} has changed: {'; '.join(changed)}. Restore it, or "
+                "pass it as --data."
+            )
+        for borrowed in (data.file and data.file.path, data.entities and data.entities.path):
+            if borrowed and not own:
+                log.warning("These images are looked up by id in the run's own %s.", borrowed)
+        photos = [
+            p
+            for p in data.folder.photos
+            if p.split == held_out.split or not (own or data.folder.has_split)
+        ]
+        if not photos:
+            raise DeperError(f"{data.path} has no usable {held_out.split} images.")
+        new = photos if own else data.new_to(run, photos)
+        if not new:
+            raise DeperError(
+                f"{run.folder} was trained on all {len(photos)} {held_out.split} photos of "
+                f"{data.path}, whatever they are called there. Give photos that are new to it."
+            )
+        if count := len(photos) - len(new):
+            log.warning("%d photos are not scored: the run was trained on them.", count)
+        self._trained_on, self.examples = count, data.examples(new, self.inputs.extractor)
+        data.count(self.examples, self.inputs)
+
+    def predict(self, run: Run, held_out: HeldOut) -> list[PhotoPrediction] | None:
+        if not held_out.other_data:
+            self.examples = [each for each in self.examples if each.photo.split == held_out.split]
+        return predict(self.model, self.inputs, self.examples) if self.examples else None
+
+    def lines(self, predictions: list[PhotoPrediction]) -> Iterable[dict[str, Any]]:
+        return (prediction.as_line() for prediction in predictions)
+
+    def score(self, predictions: list[PhotoPrediction]) -> Scores:
+        return scores.score(predictions, self.examples, self.data, self.config, self._trained_on)
+
+    @classmethod
+    def stand_in(cls, config: Any, mesh: Mesh) -> StandIn:
+        return stand_ins.stand_in(config, mesh)
+
+    def _new_inputs(self, earlier: Run | None) -> PhotoInputs:
+        config, data = self.config, self.data
+        if not data.training_captions:
+            raise DeperError(f"{data.path} has no usable training images.")
+        if self.variant.reads_regions and config.regions == "labelled" and not data.folder.labels:
+            raise DeperError(
+                f"{data.path} has no instances*.json with labelled boxes. Add one, or take the "
+                "option regions=detected."
+            )
+        vocabulary = Vocabulary.of(data.training_captions, config.data.min_count)
+        if not vocabulary.words and self.variant.has_captioner:
+            raise DeperError(
+                f"No word occurs data.min_count={config.data.min_count} times. Lower it."
+            )
+        disk_gb = config.cache.disk_gb
+        extractor = FeatureExtractor(config, data.labels(config), data.file, earlier, disk_gb)
+        if 0 < disk_gb < (needed := extractor.cached_bytes() * len(data.folder.photos) / 1e9):
+            log.warning(
+                "The features take %.0f GB. Those past cache.disk_gb are computed in every epoch.",
+                needed,
+            )
+        return PhotoInputs(config, extractor, vocabulary)
+
+    def _glove(self) -> np.ndarray | None:
+        """The GloVe vector of each label, where the config names a file of them."""
+        file = self.data.file
+        if not self.config.data.glove or not self.variant.encodes_regions:
             return None
-        weights = jax.device_get(weights_of(trained))
-        run.save_trained(Trained(weights, None, digest(weights_digest(weights))[:12]))
-        tested = [example for example in examples if example.photo.split == "test"]
-        if not tested:
-            log.warning("%s has no test images, so the run ends without scores.", data.path)
-            return None
-        return evaluate_model(TrainedGaze(run, inputs, trained), data, tested, folder, "test")
-
-
-def _inputs(config: ConfigDict, data: CocoDataset, earlier: Run | None) -> PhotoInputs:
-    if not data.training_captions:
-        raise DeperError(f"{data.path} has no usable training images.")
-    if needs.regions(config) and config.regions == "labelled" and not data.folder.labels:
-        raise DeperError(
-            f"{data.path} has no instances*.json with labelled boxes. Add one, or take the option "
-            "regions=detected."
+        if file and not (file.has_labels and self.data.classes):
+            raise DeperError(
+                f"data.glove needs the regions' class names: classes in {file.path}, and their "
+                "names in data.classes."
+            )
+        return label_vectors(
+            copies.local_copy(self.config.data.glove), self.inputs.extractor.labels
         )
-    vocabulary = Vocabulary.of(data.training_captions, config.data.min_count)
-    if not vocabulary.words and config.captioner != "none":
-        raise DeperError(f"No word occurs data.min_count={config.data.min_count} times. Lower it.")
-    find = earlier.find_model if earlier else lambda _, name: name
-    extractor = FeatureExtractor(config, data.labels(config), data.file, find)
-    if (
-        0
-        < config.cache.disk_gb
-        < (gigabytes := extractor.cached_bytes() * len(data.folder.photos) / 1e9)
-    ):
-        log.warning(
-            "The features take %.0f GB, so those past cache.disk_gb are computed in every epoch.",
-            gigabytes,
+
+    def _record(self, glove: np.ndarray | None) -> dict[str, Any]:
+        extractor, file = self.inputs.extractor, self.data.file
+        used = {"encoder": self.variant.uses_resnet, "detector": self.variant.uses_detector}
+        models = {part: extractor.pretrained(part) for part in used if used[part]}
+        digests = {part: models[part].fingerprint if used[part] else "" for part in used} | {
+            "features": file.identity if file else "",
+            "glove": "" if glove is None else weights_digest({"glove": glove}),
+        }
+        return {
+            "models": {part: model.source for part, model in models.items()},
+            "digests": digests,
+            "features": feature_kind(file),
+            "widths": extractor.widths()
+            | {"glove_width": None if glove is None else glove.shape[1]},
+            "classes": list(self.data.classes),
+            "labels": list(extractor.labels),
+            "words": self.inputs.vocabulary.words,
+        }
+
+    def _first_model(self, widths: dict[str, Any], glove: np.ndarray | None) -> GazeModel:
+        """A captioner starts out knowing how common each word is, which Adam is slow to learn."""
+        config, sizes = self.config, self.inputs.sizes(widths)
+        model = jax.jit(lambda last: GazeModel(config, sizes, last))(
+            self.inputs.extractor.tuned_stage
         )
-    return PhotoInputs(config, extractor, vocabulary)
-
-
-def _glove(inputs: PhotoInputs, data: CocoDataset) -> np.ndarray | None:
-    if not inputs.config.data.glove or not needs.region_encoder(inputs.config):
-        return None
-    if data.file and not (data.file.has_labels and data.classes):
-        raise DeperError(
-            f"data.glove needs the regions' class names: classes in {data.file.path}, and their "
-            "names in data.classes."
-        )
-    return label_vectors(copies.local_copy(inputs.config.data.glove), inputs.extractor.labels)
-
-
-def _record(inputs: PhotoInputs, data: CocoDataset, glove: np.ndarray | None) -> dict[str, Any]:
-    used = {"encoder": needs.encoder(inputs.config), "detector": needs.detector(inputs.config)}
-    models = {part: inputs.extractor.pretrained(part) for part in used if used[part]}
-    digests = {part: models[part].fingerprint if used[part] else "" for part in used} | {
-        "study": data.digest,
-        "features": data.file.identity if data.file else "",
-        "glove": "" if glove is None else weights_digest({"glove": glove}),
-        "start": "",
-    }
-    return {
-        "models": {part: model.source for part, model in models.items()},
-        "digests": digests,
-        "features": kind_of(data.file),
-        "widths": inputs.extractor.widths()
-        | {"glove_width": None if glove is None else glove.shape[1]},
-        "cuts": {},
-        "classes": list(data.classes),
-        "labels": list(inputs.extractor.labels),
-        "words": inputs.vocabulary.words,
-        "excluded": list(map(dataclasses.asdict, data.folder.excluded)),
-    }
-
-
-def _first_model(
-    run: Run, inputs: PhotoInputs, data: CocoDataset, glove: np.ndarray | None
-) -> GazeModel:
-    """A captioner starts out knowing how common each word is, which Adam is slow to learn."""
-    model = jax.jit(lambda stage: new_model(run, inputs, stage))(last_stage(inputs))
-    weights = weights_of(model)
-    if _BIAS in weights:
-        weights[_BIAS] = inputs.vocabulary.log_frequencies(data.training_captions)
-    if glove is not None:
-        weights |= {name: np.pad(glove, ((1, 0), (0, 0))) for name in weights if ".labels." in name}
-    return with_weights(model, weights)
-
-
-def _take_over(
-    model: GazeModel, stages: tuple[str, ...], run: Run
-) -> tuple[GazeModel, tuple[str, ...]]:
-    """The model with the weights that the run starts from, and the stages left."""
-    stage, weights = start_from(run, {name: _AFTER[name] for name in stages})
-    if stage == "pointer":
-        weights = {name: w for name, w in weights.items() if name.startswith("pointer.")}
-    run.record["digests"]["start"] = weights_digest(weights)
-    return with_weights(model, weights_of(model) | weights), stages[stages.index(stage) + 1 :]
+        weights = weights_of(model)
+        if _BIAS in weights:
+            weights[_BIAS] = self.inputs.vocabulary.log_frequencies(self.data.training_captions)
+        if glove is not None:
+            weights |= {
+                name: np.pad(glove, ((1, 0), (0, 0))) for name in weights if ".labels." in name
+            }
+        return with_weights(model, weights)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,14 +11,14 @@ import numpy as np
 from deper_jax.data.coco.bottom_up import FeatureFile
 from deper_jax.data.coco.photos import Regions
 from deper_jax.data.images import Picture, open_image
-from deper_jax.deper.frozen import cached
 from deper_jax.errors import DeperError
-from deper_jax.gaze import needs
+from deper_jax.gaze.variant import Variant
 from deper_jax.models.encoders.encoder import square_pixels
-from deper_jax.models.encoders.resnet import ResNet
+from deper_jax.models.encoders.resnet import ResNet, ResNetStage
 from deper_jax.models.gaze.regions import RegionInputs, Scene, pool
 from deper_jax.models.hub import Pretrained
 from deper_jax.storage.features import Arrays, FeatureCache
+from deper_jax.storage.run import Run
 
 _POOLED_IN_MEMORY = 4096
 
@@ -35,7 +35,8 @@ class View:
 class FeatureExtractor:
     """The ResNet and the detector are loaded when first needed.
 
-    `find(part, name)` says where the `encoder` or the `detector` of that name is.
+    With a `run`, they must be those that it was trained with. Features are kept on disk only within
+    `disk_gb`, which is for training and evaluation.
     """
 
     def __init__(
@@ -43,11 +44,13 @@ class FeatureExtractor:
         config: Any,
         labels: Sequence[str],
         file: FeatureFile | None,
-        find: Callable[[str, str], str],
+        run: Run | None = None,
+        disk_gb: float = 0.0,
     ) -> None:
-        self.config, self.labels, self.file, self._find = config, labels, file, find
+        self.config, self.labels, self.file, self._run = config, labels, file, run
+        self.variant = Variant(config)
         self._ids = {label: index for index, label in enumerate(labels, 1)}
-        self._cache = FeatureCache(config.cache.disk_gb)
+        self._cache = FeatureCache(disk_gb)
         self._pooled = functools.lru_cache(_POOLED_IN_MEMORY)(self._pool)
         self.pretrained = functools.cache(self._pretrained)
 
@@ -58,19 +61,24 @@ class FeatureExtractor:
             raise DeperError(f"encoder.size is {size}, and must be a multiple of {resnet.stride}.")
         return resnet
 
+    @property
+    def tuned_stage(self) -> ResNetStage | None:
+        """The ResNet's last stage, where the captioner trains a copy of it."""
+        return self.resnet.stages[-1] if self.variant.fine_tunes else None
+
     def widths(self) -> dict[str, int]:
         """Of the image's features, and of a region's."""
-        image = self.file.width if self.file and not needs.encoder(self.config) else None
+        image = self.file.width if self.file and not self.variant.uses_resnet else None
         image = image or self.pretrained("encoder").config.hidden_sizes[-1]
         return {"image_features": image, "region_features": self.file.width if self.file else image}
 
     def cached_bytes(self) -> int:
         """About how much of the cache one picture takes."""
-        if not needs.encoder(self.config):
+        if not self.variant.uses_resnet:
             return 0
         widths = self.pretrained("encoder").config.hidden_sizes
         cells = (self.config.encoder.size >> len(widths) + 1) ** 2
-        return 2 * cells * (widths[-1] + needs.fine_tuning(self.config) * 4 * widths[-2])
+        return 2 * cells * (widths[-1] + self.variant.fine_tunes * 4 * widths[-2])
 
     def detect(self, picture: Picture) -> Regions:
         names = [label.partition(",")[0] for label in self.labels]
@@ -83,7 +91,7 @@ class FeatureExtractor:
             return self._detector.detect(open_image(picture), names, **limits)._asdict()
 
         identity = "detections", self._detector.identity, names, limits
-        found = cached(self._cache, identity, picture, compute)
+        found = self._cache.get(identity, picture, compute)
         return Regions(found["boxes"], tuple(self.labels[index] for index in found["labels"]))
 
     def scene(self, view: View, *, regions: bool, grid: bool = False, tuned: bool = False) -> Scene:
@@ -91,7 +99,7 @@ class FeatureExtractor:
         image, features = None, None
         if tuned and (self.file or not regions):  # The model computes the image's vector itself.
             image = np.zeros(0, np.float32)
-        elif needs.encoder(self.config):
+        elif self.variant.uses_resnet:
             image, features = self._pooled(view)
         if self.file and (regions or image is None):
             features = self.file.features(view.id)[: self.config.data.max_regions]
@@ -106,7 +114,8 @@ class FeatureExtractor:
         return Detector(self.pretrained("detector"))
 
     def _pretrained(self, part: str) -> Pretrained:
-        return Pretrained.find(self._find(part, self.config[part].name))
+        name = self.config[part].name
+        return Pretrained.find(self._run.find_model(part, name) if self._run else name)
 
     def _grid(self, view: View, trunk: bool = False) -> np.ndarray:
         picture, size = view.picture, self.config.encoder.size
@@ -117,7 +126,7 @@ class FeatureExtractor:
             return {"grid": np.asarray(_encode(self.resnet, pixels, trunk), np.float16)}
 
         identity = "resnet", self.pretrained("encoder").fingerprint, size, trunk
-        return cached(self._cache, identity, picture, compute)["grid"]
+        return self._cache.get(identity, picture, compute)["grid"]
 
     def _pool(self, view: View) -> tuple[Any, Any]:
         boxes = view.regions.boxes[: 0 if self.file else self.config.data.max_regions]

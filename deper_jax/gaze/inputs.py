@@ -1,24 +1,36 @@
 """One example's arrays, the same in training and in prediction."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from deper_jax.data.text.vocabulary import Vocabulary
-from deper_jax.gaze import needs
 from deper_jax.gaze.examples import Indices
 from deper_jax.gaze.features import FeatureExtractor, View, padded
+from deper_jax.gaze.variant import Variant
+from deper_jax.models.gaze.config import GazeConfig
 from deper_jax.models.gaze.regions import Order, Scene
 
 
 @dataclasses.dataclass(frozen=True)
 class PhotoInputs:
+    """Turns photos, sequences of regions and captions into the arrays that the models read."""
+
     config: Any
     extractor: FeatureExtractor
     vocabulary: Vocabulary
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.config)
+
+    def sizes(self, widths: Mapping[str, Any]) -> GazeConfig:
+        """The sizes of a model that reads these inputs, for features of these `widths`."""
+        counts = {"words": len(self.vocabulary), "labels": len(self.extractor.labels) + 1}
+        return GazeConfig(**counts, **widths, **self.config.model)
 
     def for_pointer(self, view: View) -> Scene:
         return self.extractor.scene(view, regions=True)
@@ -26,9 +38,9 @@ class PhotoInputs:
     def for_captioner(self, view: View) -> Scene:
         return self.extractor.scene(
             view,
-            regions=needs.regions(self.config),
-            grid=self.config.captioner in needs.GRID_READERS,
-            tuned=needs.fine_tuning(self.config),
+            regions=self.variant.reads_regions,
+            grid=self.variant.reads_grid,
+            tuned=self.variant.fine_tunes,
         )
 
     def within_limits(self, sequence: Indices) -> Indices:
@@ -40,15 +52,15 @@ class PhotoInputs:
         """Shuffled: the first regions for PtrNet-GP, and the `true` ones for those that order."""
         data = self.config.data
         first = range(min(len(view.regions), data.candidates, data.max_regions))
-        return shuffled(first if self.config.pointer == "gp" else self.within_limits(true), random)
+        return shuffled(first if self.variant.pointer_selects else self.within_limits(true), random)
 
     def offered(self, regions: Indices) -> Order:
-        selects = self.config.pointer == "gp"
+        selects = self.variant.pointer_selects
         return _order(regions, self.config.data.candidates) if selects else self.order(regions)
 
     def order(self, sequence: Sequence[int]) -> Order:
         config = self.config
-        every = needs.every_region(config)
+        every = self.variant.given_every_region
         return _order(sequence, config.data.max_regions if every else config.model.max_sequence)
 
     def every_region(self, view: View, random: np.random.Generator) -> Indices:

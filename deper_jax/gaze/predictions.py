@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from deper_jax.data.coco.photos import Regions
-from deper_jax.gaze import needs
 from deper_jax.gaze.decoding import DecodedCaption, fixed_random, predict_captions, predict_gaze
 from deper_jax.gaze.examples import Example, Indices
+from deper_jax.gaze.inputs import PhotoInputs
 from deper_jax.gaze.rules import by_rule
-from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics.orders import Ordering
 
 
@@ -31,48 +31,74 @@ class PhotoPrediction:
     def regions(self) -> Regions:
         return self.example.view.regions.take(self.gaze)
 
+    def as_line(self) -> dict[str, Any]:
+        """For predictions.jsonl. Without a captioner, the texts are the labels of the sequences."""
+        photo = self.example.photo
+        fields: dict[str, Any] = {"image": photo.name}
+        if self.round is not None:
+            fields["round"] = self.round + 1
+        if self.caption:
+            fields |= {"prediction": self.caption.text, "references": photo.captions}
+            fields["truncated"] = self.caption.truncated
+        else:
+            fields |= {"prediction": self.names(self.gaze)}
+            fields["references"] = list(map(self.names, self.truths))
+        return fields | {"gaze": self.regions.as_json()}
+
     def names(self, sequence: Indices) -> str:
         return ", ".join(self.example.view.regions.take(sequence).names)
 
 
-def run_trials(trained: TrainedGaze, examples: Sequence[Example]) -> list[PhotoPrediction]:
-    model, inputs, config = trained.model, trained.inputs, trained.inputs.config
-    points = "pointer" in needs.stages(config)
-    if needs.true_regions(config):
-        trials = [PhotoPrediction(each, i) for each in examples for i in range(len(each.sequences))]
+def predict(model: Any, inputs: PhotoInputs, examples: Sequence[Example]) -> list[PhotoPrediction]:
+    """One prediction for each photo, or for each caption where its regions are given."""
+    config, variant = inputs.config, inputs.variant
+    if variant.given_true_regions:
+        predictions = [
+            PhotoPrediction(each, i) for each in examples for i in range(len(each.sequences))
+        ]
     else:
-        trials = [PhotoPrediction(each) for each in examples]
+        predictions = [PhotoPrediction(each) for each in examples]
 
-    if points:
-        trials = [trial for trial in trials if trial.round is None or len(trial.truths[0]) > 1]
-        requests = [(trial.example.view, trial.truths[0]) for trial in trials]
-        for trial, gaze in zip(trials, predict_gaze(model, inputs, requests), strict=True):
-            trial.gaze = gaze
-    elif config.gaze == "all":
-        for trial in trials:
-            trial.gaze = inputs.every_region(trial.example.view, fixed_random(inputs))
-    elif config.gaze != "none":
+    if variant.has_pointer:
+        predictions = [
+            prediction
+            for prediction in predictions
+            if prediction.round is None or len(prediction.truths[0]) > 1
+        ]
+        requests = [(prediction.example.view, prediction.truths[0]) for prediction in predictions]
+        for prediction, gaze in zip(
+            predictions, predict_gaze(model, inputs, requests), strict=True
+        ):
+            prediction.gaze = gaze
+    elif variant.given_every_region:
+        for prediction in predictions:
+            prediction.gaze = inputs.every_region(prediction.example.view, fixed_random(inputs))
+    elif variant.captioner_has_gaze:
         random = fixed_random(inputs)
-        for trial in trials:
-            trial.gaze = inputs.true_gaze(trial.truths[0], random)
+        for prediction in predictions:
+            prediction.gaze = inputs.true_gaze(prediction.truths[0], random)
 
-    if config.captioner != "none":
-        longer = [trial for trial in trials if len(trial.gaze) > 1]
-        requests = [(trial.example.view, trial.gaze) for trial in trials]
-        requests += [(trial.example.view, trial.gaze[::-1]) for trial in longer]
+    if variant.has_captioner:
+        longer = [prediction for prediction in predictions if len(prediction.gaze) > 1]
+        requests = [(prediction.example.view, prediction.gaze) for prediction in predictions]
+        requests += [(prediction.example.view, prediction.gaze[::-1]) for prediction in longer]
         captions = iter(predict_captions(model, inputs, requests, config.evaluation.max_tokens))
-        for trial in trials:
-            trial.caption = next(captions)
-        for trial in longer:
-            trial.reversal_changes = next(captions) != trial.caption
-    return trials
+        for prediction in predictions:
+            prediction.caption = next(captions)
+        for prediction in longer:
+            prediction.reversal_changes = next(captions) != prediction.caption
+    return predictions
 
 
-def orderings(trials: Sequence[PhotoPrediction], rule: str | None = None) -> list[Ordering]:
+def orderings(predictions: Sequence[PhotoPrediction], rule: str | None = None) -> list[Ordering]:
     """Each true sequence, beside the one that was predicted or the one that a `rule` gives."""
     found = []
-    for trial in trials:
-        among = None if trial.round is None else trial.truths[0]
-        gaze = by_rule(rule, trial.example.view.regions, among) if rule else trial.gaze
-        found += [Ordering(trial.example.photo.name, gaze, true) for true in trial.truths if true]
+    for prediction in predictions:
+        among = None if prediction.round is None else prediction.truths[0]
+        gaze = by_rule(rule, prediction.example.view.regions, among) if rule else prediction.gaze
+        found += [
+            Ordering(prediction.example.photo.name, gaze, true)
+            for true in prediction.truths
+            if true
+        ]
     return found

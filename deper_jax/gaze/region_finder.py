@@ -11,9 +11,8 @@ from PIL import Image
 from deper_jax.data.coco.annotations import Annotations, ImageEntry
 from deper_jax.data.coco.folder import match_files, read_annotations
 from deper_jax.data.coco.photos import NO_REGIONS, feature_id, image_id
-from deper_jax.data.images import ImageError, Picture, open_image
+from deper_jax.data.images import ImageError, Picture, image_size
 from deper_jax.errors import DeperError
-from deper_jax.gaze import needs
 from deper_jax.gaze.features import FeatureExtractor, View
 
 log = logging.getLogger(__name__)
@@ -42,13 +41,9 @@ class RegionFinder:
     def __init__(self, extractor: FeatureExtractor, boxes: Path | None) -> None:
         self._sight, self._boxes = extractor, boxes
 
-    def view(self, picture: Picture) -> View | ImageError:
-        try:
-            return self._view(picture, open_image(picture).size)
-        except ImageError as error:
-            return error
-
-    def _view(self, picture: Picture, size: tuple[int, int]) -> View:
+    def view(self, picture: Picture) -> View:
+        """Raises an ImageError for a picture that cannot be read, or whose regions are unknown."""
+        size = image_size(picture)
         extractor, path = self._sight, None if isinstance(picture, Image.Image) else Path(picture)
         if extractor.file:
             key, entry = self._in_own_data(path) or (image_id(path or ""), None)
@@ -63,7 +58,7 @@ class RegionFinder:
             return View(
                 picture, image, extractor.file.regions(image, (entry and entry.size) or size)
             )
-        if not needs.regions(extractor.config):
+        if not extractor.variant.reads_regions:
             return View(picture, "", NO_REGIONS)
         if self._boxes:
             if not (found := path and self._given.find(path)):

@@ -1,5 +1,6 @@
 """A pretrained model's files, found by hub name or in a folder."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -96,8 +97,10 @@ def _download(repository: str, revision: str | None) -> Path:
     )
     # A download that was cut off leaves a snapshot that looks whole, so finished ones are noted.
     finished = files.cache_dir("downloads", files.digest(repository, revision))
-    if finished.is_file() and (folder := Path(finished.read_text())).is_dir():
-        return folder
+    with contextlib.suppress(OSError, ValueError):
+        folder = Path(finished.read_text(encoding="utf-8"))
+        if folder.is_absolute() and (folder / "config.json").is_file():
+            return folder
     try:
         folder = Path(fetch())
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
@@ -113,9 +116,9 @@ def _download(repository: str, revision: str | None) -> Path:
             "Check the name and the connection, or give a folder that holds the model."
         ) from error
     for name in {revision, folder.name}:
-        files.write_atomically(
-            files.cache_dir("downloads", files.digest(repository, name)), str(folder)
-        )
+        note = files.cache_dir("downloads", files.digest(repository, name))
+        with contextlib.suppress(OSError):  # Without the note, the hub is asked again.
+            files.write_atomically(note, str(folder))
     return folder
 
 

@@ -1,13 +1,11 @@
-"""Writes report.html: one file, with no script, that asks for nothing outside itself."""
+"""Makes report.html: one file, with no script, that asks for nothing outside itself."""
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
 
-from deper_jax.data.files import write_atomically
 from deper_jax.report import curves, fields, gallery, glossary, scoreboard
 from deper_jax.report.caveats import caveats
 from deper_jax.storage.fields import flatten
@@ -33,16 +31,15 @@ class Section(NamedTuple):
         return "-".join(self.title.lower().split())
 
 
-def write_report(
-    path: Path,
+def render_report(
     *,
     title: str,
     config: Mapping[str, Any],
     metrics: Mapping[str, Any],
     log: Sequence[Mapping[str, Any]],
     sections: Sequence[Section],
-) -> None:
-    """Writes the page of one evaluation, with the training curves and settings after `sections`.
+) -> bytes:
+    """Returns the page of one evaluation, with the training curves and settings after `sections`.
 
     `config`, `metrics` and `log` are as the run stores them. Unless one of the sections has the
     title "Scores", the page opens with a plain table of the metrics.
@@ -63,7 +60,7 @@ def write_report(
     head = {"title": title, "weights": settings.get("weights"), "caveats": list(caveats(settings))}
     bodies = [(section, render(section.template, section.values)) for section in sections]
     html = render("page.html", head | {"sections": bodies})
-    write_atomically(path, html.encode(errors="replace"))  # File names can hold lone surrogates.
+    return html.encode(errors="replace")  # File names can hold lone surrogates.
 
 
 def templates() -> jinja2.Environment:

@@ -11,8 +11,9 @@ from typing import Any, Self
 from deper_jax.data import bucket
 from deper_jax.errors import DeperError
 from deper_jax.report import fields, glossary
-from deper_jax.storage import mirror
-from deper_jax.storage.fields import flatten, is_gaze
+from deper_jax.storage.fields import flatten
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.migrations import current_config
 
 # These change where and how fast a run goes, but not what it measures.
 _CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
@@ -40,18 +41,17 @@ class RunResult:
 
     @classmethod
     def load(cls, run: str | os.PathLike[str]) -> Self:
-        folder = mirror.working_copy(run) if bucket.is_remote(run) else Path(run).expanduser()
-        mirror.pull(folder)
+        folder = Folder.open(run).path if bucket.is_remote(run) else Path(run).expanduser()
         _require_evaluated(folder)
-        config, path = _read_object(folder / "config.json"), folder / "metrics.json"
+        config, path = current_config(_read_object(folder / "config.json")), folder / "metrics.json"
         metrics = _read_object(path)
         groups = glossary.groups_of(metrics)
         parts = [metrics.get("settings"), *groups.values()]
         if not groups or not all(isinstance(part, dict) for part in parts):
             raise _damaged(path, "it must hold `settings` and an object for each group")
-        flat = flatten(config)
-        # Older runs have no such fields, and are of one experiment with those that leave it off.
-        idle = () if flat.get("steering.enabled") else ("steering",)
+        settings = metrics["settings"]
+        # A run that is being trained further has a longer config than its scores are of.
+        flat = flatten(config) | settings.get("weights", {}).get("lengths", {})
         return cls(
             folder,
             name=_name(folder, config),
@@ -59,9 +59,9 @@ class RunResult:
             recipe={
                 name: value
                 for name, value in flat.items()
-                if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES + idle)
+                if not any(f"{name}.".startswith(f"{other}.") for other in _CIRCUMSTANCES)
             },
-            settings=flatten(metrics["settings"]),
+            settings=flatten(settings),
             groups={
                 name: _scores(path, name, group)
                 for name, group in sorted(groups.items())
@@ -84,7 +84,7 @@ def variant(config: Mapping[str, Any]) -> str:
 def _name(folder: Path, config: dict[str, Any]) -> str:
     """A baseline shares its config's name with DEPER, and must not pass for it."""
     name = fields.as_text(config.get("name") or folder.resolve().name)
-    if is_gaze(config):
+    if config["experiment"] == "gaze":
         regions = f", {config.get('regions')} regions" * (
             config.get("gaze") != "none" or config["captioner"] in ("aoa", "none")
         )

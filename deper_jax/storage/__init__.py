@@ -1,1 +1,1 @@
-"""What is stored: run folders, checkpoints, personas and the feature cache."""
+"""What is stored: runs, personas, caches and migrations, on this machine or in a bucket."""

@@ -6,16 +6,15 @@ checkpoint is the same for any mesh, and hosts need no disk in common.
 
 import concurrent.futures
 import shutil
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from deper_jax.data import bucket
 from deper_jax.errors import DeperError
-from deper_jax.storage import hosts, mirror
+from deper_jax.storage import exchange, mirror
+from deper_jax.storage.folder import Folder
 
 State = TypeVar("State")
 
@@ -23,8 +22,8 @@ State = TypeVar("State")
 class Checkpoints:
     """A context manager for all hosts. A save replaces the one before only when it is whole."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.absolute()
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self._saver = concurrent.futures.ThreadPoolExecutor(1)
         self._saving: concurrent.futures.Future[None] | None = None
         self._manager: Any = None
@@ -45,14 +44,14 @@ class Checkpoints:
     def save(self, step: int, state: Any) -> None:
         """Returns at once, if the save before has ended. `state` must be whole on this host."""
         self.wait()
-        if hosts.is_writer():
+        if exchange.is_writer():
             self._saving = self._saver.submit(self._write, step, _by_name(state))
         self.latest_step = step
 
     def wait(self) -> None:
         """Until the last save has ended. If it has failed, every host learns of it here."""
         saving, self._saving = self._saving, None
-        with hosts.together():
+        with exchange.together():
             if saving:
                 saving.result()
 
@@ -63,11 +62,12 @@ class Checkpoints:
         )
         return jax.tree.unflatten(jax.tree.structure(like), [arrays[n] for n in _by_name(like)])
 
-    @hosts.once
+    @exchange.once
     def _open(self) -> int:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        if bucket.is_remote(mirror.address(self._folder)):
-            for step in self._folder.iterdir():
+        path = self._folder.path.absolute()
+        path.mkdir(parents=True, exist_ok=True)
+        if self._folder.is_remote:
+            for step in path.iterdir():
                 if not (step / mirror.LAST).exists():  # It was cut off on its way to the bucket.
                     shutil.rmtree(step)
         options = ocp.CheckpointManagerOptions(
@@ -77,7 +77,7 @@ class Checkpoints:
             enable_async_checkpointing=False,  # Our thread also takes it to a bucket.
             multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )
-        self._manager = ocp.CheckpointManager(self._folder, options=options)
+        self._manager = ocp.CheckpointManager(path, options=options)
         return self._manager.latest_step() or 0
 
     def _write(self, step: int, arrays: dict[str, Any]) -> None:
@@ -93,7 +93,7 @@ class Checkpoints:
             ) from error
         mirror.push()
 
-    @hosts.once
+    @exchange.once
     def _read(self, like: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         try:
             arrays = self._manager.restore(self.latest_step, args=ocp.args.StandardRestore(like))

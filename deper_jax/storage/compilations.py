@@ -1,6 +1,7 @@
 """Compiled programs, kept between processes."""
 
 import os
+import warnings
 
 import jax
 
@@ -12,10 +13,8 @@ def cache_compilations() -> None:
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
     folder = cache_dir("compilations")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return
     if os.access(folder, os.W_OK):
+        # A program whose entry is damaged, or finds no room, is simply compiled.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", 2**31)

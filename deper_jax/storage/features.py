@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from deper_jax.data import bucket
-from deper_jax.data.files import cache_dir, digest, file_digest
+from deper_jax.data.files import cache_dir, digest, file_digest, write_atomically
+from deper_jax.data.images import Picture
 from deper_jax.errors import DeperError
-from deper_jax.storage import hosts
-from deper_jax.storage.tensors import read_tensors, write_tensors
+from deper_jax.storage import exchange
+from deper_jax.storage.tensors import read_tensors, tensor_bytes
 
 log = logging.getLogger(__name__)
 
@@ -35,40 +37,56 @@ class FeatureCache:
         self._folder = cache_dir("features")
         self._budget = int(gigabytes * 1e9)
         self._opened = time.time()
-        self._lock = threading.Lock()
+        self._reads = gigabytes > 0
+        self._remembering, self._computing = threading.Lock(), threading.Lock()
         self._memory: collections.OrderedDict[str, Arrays] = collections.OrderedDict()
         self._memory_used = 0
         self._disk_used: int | None = None
         self._oldest_last: list[Path] = []
         root = os.environ.get("DEPER_CACHE", "")
-        self._shared = _Shared(root, self._budget) if gigabytes and bucket.is_remote(root) else None
+        self._shared = (
+            _BucketCache(root, self._budget) if gigabytes and bucket.is_remote(root) else None
+        )
 
-    def get(self, model: Any, image: Path, compute: Callable[[], Arrays]) -> Arrays:
-        """`model` is all that decides the result, but for the image's bytes."""
-        key = digest(model, file_digest(image))
-        with self._lock:
+    def get(self, model: Any, picture: Picture, compute: Callable[[], Arrays]) -> Arrays:
+        """What `compute` gives. `model` is all that decides that, but for the picture's bytes.
+
+        Several threads may read at once, but only one computes, so that none repeats another.
+        """
+        if isinstance(picture, Image.Image) or not _readable(picture):
+            return compute()  # It says what is wrong with such a file.
+        key = digest(model, file_digest(Path(picture)))
+        if not (arrays := self._memory.get(key) or self._read(key)):
+            with self._computing:
+                arrays = self._memory.get(key) or self._write(key, compute)
+                return self._remember(key, arrays)
+        return self._remember(key, arrays)
+
+    def _remember(self, key: str, arrays: Arrays) -> Arrays:
+        with self._remembering:
             if key not in self._memory:
-                self._memory[key] = self._stored(self._folder / f"{key}.safetensors", compute)
-                self._memory_used += _size(self._memory[key])
+                self._memory[key] = arrays
+                self._memory_used += _size(arrays)
             self._memory.move_to_end(key)
-            arrays = self._memory[key]
             while self._memory_used > _MEMORY:
                 self._memory_used -= _size(self._memory.popitem(last=False)[1])
-            return arrays
+        return arrays
 
-    def _stored(self, path: Path, compute: Callable[[], Arrays]) -> Arrays:
-        if self._budget:
-            with contextlib.suppress(DeperError, OSError):  # Absent or damaged.
-                arrays = read_tensors(path, "features")[0]
-                with contextlib.suppress(OSError):
-                    os.utime(path)
-                return arrays
+    def _read(self, key: str) -> Arrays | None:
+        path, arrays = self._folder / f"{key}.safetensors", None
+        with contextlib.suppress(DeperError, OSError):  # Absent, damaged or read-only.
+            arrays = read_tensors(path, "features")[0] if self._reads else None
+            os.utime(path)
+        return arrays
+
+    def _write(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        path = self._folder / f"{key}.safetensors"
         arrays = self._shared.get(path.name, compute) if self._shared else compute()
         try:
             if self._budget and _finite(arrays) and self._make_room(_size(arrays) + 512):
-                write_tensors(path, "features", arrays)
+                write_atomically(path, tensor_bytes("features", arrays))
         except OSError as error:
-            log.warning("Features are no longer cached in %s: %s", self._folder, error)
+            log.warning("Features are no longer cached, so this goes on more slowly. %s", error)
             self._budget = 0
         return arrays
 
@@ -89,13 +107,13 @@ class FeatureCache:
         return fits
 
 
-class _Shared:
+class _BucketCache:
     """Features in a bucket. Each host may fill its share of the room, and nothing is removed."""
 
     def __init__(self, root: str, budget: int) -> None:
         self._key = f"{bucket.key_of(root)}/features"
         used = sum(details["size"] for details in bucket.listing(self._key).values())
-        self._room = (budget - used) // hosts.count()
+        self._room = (budget - used) // exchange.count()
 
     def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
@@ -105,14 +123,18 @@ class _Shared:
                 return read_tensors(path, "features")[0]
             arrays = compute()
             if _finite(arrays) and _size(arrays) + 512 <= self._room:
-                write_tensors(path, "features", arrays)
-                self._room -= path.stat().st_size
+                content = tensor_bytes("features", arrays)
+                self._room -= len(content)
                 try:
-                    bucket.write(key, path.read_bytes())
+                    bucket.write(key, content)
                 except DeperError as error:
                     log.warning("Features are no longer shared. %s", error)
                     self._room = 0
             return arrays
+
+
+def _readable(path: str | os.PathLike[str]) -> bool:
+    return Path(path).is_file() and os.access(path, os.R_OK)
 
 
 def _size(arrays: Arrays) -> int:

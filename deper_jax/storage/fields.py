@@ -1,18 +1,22 @@
-"""Which config fields and which inputs make a run the run that it is."""
+"""Config fields by their dotted names, and which of them make a run the run that it is."""
 
 import fnmatch
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-# These change where and how a run works, or what follows training, but not what it learns.
-# The study and the pretrained models are compared by their contents instead.
-_FREE = (
-    *("name", "stop_after", "start_from", "data.path", "backbone.name", "encoder.name"),
-    *("data.entities", "data.features", "data.classes", "data.glove", "detector.name"),
-    *("mesh.*", "logging.*", "cache.*", "evaluation.*", "refine.*"),
+# Fields that name a file or folder, or may. What lies there is compared by its contents.
+LOCATIONS = (
+    *("start_from", "data.path", "data.entities", "data.features", "data.classes", "data.glove"),
+    *("*.name", "evaluation.language"),
 )
-LENGTHS = ("stages.*.steps", "stages.*.epochs")
+# Fields that say how long a stage is. A run that has begun may be given a longer schedule.
+LENGTHS = ("stages.*.steps", "stages.*.epochs", "stages.*.min_steps", "stages.*.validate_every")
+# Fields that change where and how a run works, or what follows training, but not what it learns.
+_CIRCUMSTANCES = (
+    *("name", "stop_after", "mesh.*", "logging.*", "cache.*", "evaluation.*", "refine.*"),
+    *LOCATIONS,
+)
 _INPUTS = {
     "study": "the study's contents differ",
     "backbone": "the backbone's weights differ",
@@ -20,14 +24,8 @@ _INPUTS = {
     "detector": "the detector's weights differ",
     "features": "the region features differ",
     "glove": "the GloVe vectors differ",
-    "split": "the split differs",
     "start": "start_from gives other weights",
 }
-
-
-def is_gaze(config: Any) -> bool:
-    """Whether a config is of the gazing-pattern paper, whose fields are not DEPER's."""
-    return "captioner" in config
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -52,25 +50,32 @@ def nest(flat: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
+def matches(field: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(field, pattern) for pattern in patterns)
+
+
+def lengths_of(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {field: value for field, value in flatten(config).items() if matches(field, LENGTHS)}
+
+
 def differences(
     stored: Mapping[str, Any], wanted: Mapping[str, Any], free: tuple[str, ...] = ()
 ) -> list[str]:
-    """What keeps the run of config `stored` from going on under `wanted`. Both are JSON.
+    """What keeps the run of the config `stored` from going on under `wanted`, in words.
 
-    `free` are patterns of further fields that may differ.
+    Both configs are as JSON holds them. `free` are patterns of further fields that may differ.
     """
     before, found = flatten(stored), []
+    if (old := before["experiment"]) != (new := wanted.get("experiment", old)):
+        return [f"it is of the experiment {old!r}, and this config is of {new!r}"]
     for field, new in flatten(wanted).items():
         old = before.get(field, new)
-        if old != new and not _among(field, _FREE + free):
+        if old != new and not matches(field, _CIRCUMSTANCES + free):
             found.append(f"{field} is {old!r} in the run and {new!r} here")
     return found
 
 
 def changed_inputs(stored: Mapping[str, str], found: Mapping[str, str]) -> list[str]:
-    """The same for the digests of a run's inputs."""
-    return [_INPUTS[name] for name, value in found.items() if stored.get(name) != value]
-
-
-def _among(field: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch.fnmatchcase(field, pattern) for pattern in patterns)
+    """The same for the digests of a run's inputs, such as its study and its frozen models."""
+    changed = (name for name, value in found.items() if stored.get(name) != value)
+    return [_INPUTS.get(name, f"the {name} differs") for name in changed]

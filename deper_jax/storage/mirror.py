@@ -61,12 +61,15 @@ def pull(folder: Path, *, everything: bool = False) -> None:
         path.unlink()
         _pushed.pop(path, None)
 
-    def fetch(key: str) -> None:
-        bucket.download(key, _root() / key)
-        _pushed[_root() / key] = _version(_root() / key)
-
     keys = bucket.listing(_key(folder), None if everything else 1)
-    bucket.for_each(fetch, [key for key in keys if everything or key.endswith(_READ)])
+    bucket.for_each(_download, [key for key in keys if everything or key.endswith(_READ)])
+
+
+def fetch(path: Path) -> None:
+    """Fetches one file that `pull` has passed over, if the bucket has it."""
+    unknown = _is_copy(path) and not path.exists() and path not in _pushed
+    if unknown and _key(path) in bucket.listing(_key(path), 1):
+        _download(_key(path))
 
 
 def push() -> None:
@@ -146,6 +149,11 @@ def held(folder: Path) -> Iterator[bool]:
 @functools.cache
 def _temporary() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
+
+
+def _download(key: str) -> None:
+    bucket.download(key, _root() / key)
+    _pushed[_root() / key] = _version(_root() / key)
 
 
 def _root() -> Path:

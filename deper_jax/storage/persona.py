@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from deper_jax.data import copies
+from deper_jax.data.files import write_atomically
 from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError
 from deper_jax.storage import mirror
-from deper_jax.storage.tensors import read_tensors, write_tensors
+from deper_jax.storage.tensors import read_note, read_tensors, tensor_bytes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,19 +31,26 @@ class Persona:
     examples: tuple[Trial, ...] = dataclasses.field(default=(), repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one small safetensors file, which holds no text or gaze."""
+        """Writes one small safetensors file, which holds no text or gaze.
+
+        It replaces another persona at `path`, and never a file of any other kind.
+        """
         if self.examples:
             raise DeperError(
                 "A few-shot persona is the person's own text and gaze, which persona files never "
                 "hold. Use it from Python without saving it, or train with method=deper."
             )
         note = {"model_id": self.model_id, "model_name": self.model_name}
-        write_tensors(mirror.working_copy(path), "persona", {"embedding": self.embedding}, **note)
+        check_destination(path)
+        content = tensor_bytes("persona", {"embedding": self.embedding}, **note)
+        write_atomically(mirror.working_copy(path), content)
         mirror.push()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        arrays, note = read_tensors(copies.local_copy(path), "persona")
+        """Opens a file that `save` or `deper enroll` wrote."""
+        with copies.borrowed(path) as file:
+            arrays, note = read_tensors(file, "persona")
         if "embedding" not in arrays or not {"model_id", "model_name"} <= note.keys():
             raise DeperError(f"{path} is damaged: a part of the persona is missing.")
         if not np.isfinite(arrays["embedding"]).all():
@@ -50,3 +58,18 @@ class Persona:
         return cls(
             embedding=arrays["embedding"], model_id=note["model_id"], model_name=note["model_name"]
         )
+
+
+def check_destination(path: str | os.PathLike[str]) -> None:
+    """Refuses a path at which a persona would replace anything but a persona or an empty file."""
+    file = mirror.working_copy(path)
+    mirror.fetch(file)
+    if file.is_dir():
+        raise DeperError(f"{path} is a folder. Name a file, such as me.safetensors.")
+    if file.exists() and (file.stat().st_size or not file.is_file()):
+        try:
+            read_note(file, "persona")
+        except DeperError as error:
+            raise DeperError(
+                f"{path} exists and is not a persona, so it is left as it is. Take another name."
+            ) from error

@@ -1,130 +1,171 @@
-"""A run's folder: what it was trained on and with, and what came of it."""
+"""A run's folder: what it was trained on and with, and the models that came of it."""
 
-import contextlib
 import dataclasses
-import json
+import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import filelock
 import numpy as np
 
-from deper_jax.data import bucket
-from deper_jax.data.files import check_format, digest, write_json
-from deper_jax.data.study.study import Study
+from deper_jax.data.files import check_format, digest
 from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
-from deper_jax.storage import hosts, mirror
-from deper_jax.storage.fields import differences, flatten, is_gaze, nest
+from deper_jax.storage import migrations
+from deper_jax.storage.fields import LENGTHS, differences, flatten, lengths_of, nest
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.locations import PATHS, with_paths, without_paths
+from deper_jax.storage.results import RESULTS
 from deper_jax.storage.splits import SavedSplit
 from deper_jax.storage.stages import StageFolder
-from deper_jax.storage.tensors import FORMAT, read_tensors, write_tensors
-from deper_jax.storage.weights import Weights
 
+if TYPE_CHECKING:  # Models and steps must import without the readers of tables.
+    from deper_jax.data.study.study import Study
+
+_MODEL = "model.safetensors"
 _AVERAGE = "average_persona"
-_OURS = ("config.json", "model.safetensors", "metrics.json", "log.jsonl", "stages")
+_WRITTEN = ("config.json", "split.json", PATHS, _MODEL, "log.jsonl", "stages", *RESULTS)
 
 
-class Trained(NamedTuple):
-    """`model_id` is stored, so that no later release can change it and disown personas."""
+class SavedModel(NamedTuple):
+    """What training ends with. The `id` is stored, so that no later release disowns personas."""
 
-    weights: Weights
-    average_persona: np.ndarray | None
-    model_id: str
+    id: str
+    weights: dict[str, Any]
+    average_persona: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """`record` holds `cuts`, the `models`' sources, `digests` of all inputs, and DEPER's
-    `subjects` or a captioner's `words` and `labels`.
+    """A folder that `train` writes, on this machine or in a bucket.
 
-    run.json also keeps the config as it was trained, since people may edit config.json.
-    Every host has a Run, but only one touches the folder.
+    Attributes:
+        fields: The config, as JSON holds it. run.json keeps a copy, since people edit config.json.
+        record: The sources of the frozen `models`, the `digests` of all inputs, and whatever else
+            the experiment needs to build its model again, such as its subjects or its words.
     """
 
-    folder: Path
-    config: Mapping[str, Any]
+    folder: Folder
+    fields: Mapping[str, Any]
     record: Mapping[str, Any]
 
     @classmethod
-    @mirror.by_address()
     def open(cls, path: str | os.PathLike[str]) -> Self:
-        folder = local_folder(path)
-        if not _exists(folder / "run.json"):
+        """The run with any edits to its config.json, at the lengths that its model was trained."""
+        folder = Folder.open(path)
+        if not folder.has("run.json"):
             raise DeperError(f"{path} is not a run. Give the --workdir of a `deper train`.")
-        run, edited = cls._as_trained(folder), _read_json(folder / "config.json")
-        if differing := differences(run.config, edited):
+        run, edited = cls._as_stored(folder), read_config(folder, "config.json")
+        if differing := differences(run.fields, edited, LENGTHS) + _mistyped(run.fields, edited):
             raise DeperError(
                 f"{folder / 'config.json'} is not what the run was trained with: "
                 f"{'; '.join(differing)}. Undo the edit; run.json has the original."
             )
-        kept = flatten(run.config) | flatten(edited)
-        return dataclasses.replace(run, config=nest(kept))
+        lengths = run.weights["lengths"] if folder.has(_MODEL) else lengths_of(run.fields)
+        return cls(folder, nest(flatten(run.fields) | flatten(edited) | lengths), run.record)
 
     @classmethod
-    def earlier(cls, folder: Path) -> Self | None:
+    def begun_in(cls, folder: Folder) -> Self | None:
         """The run in `folder`, if it has saved any weights. Other people's files are refused."""
-        if not _exists(folder / "run.json"):
-            if taken := [name for name in _OURS if _exists(folder / name)]:
+        if not folder.has("run.json"):
+            if taken := [name for name in _WRITTEN if folder.has(name)]:
                 raise DeperError(f"{folder} is no run, but holds {taken[0]}. Take another workdir.")
             return None
-        run = cls._as_trained(folder)
-        return run if _has_weights(folder) else None
+        run = cls._as_stored(folder)
+        stages = (run.stage(name) for name in run.fields["stages"])
+        return run if folder.has(_MODEL) or any(stage.steps_taken for stage in stages) else None
 
     @classmethod
-    def _as_trained(cls, folder: Path) -> Self:
-        record = _read_json(folder / "run.json")
-        check_format(folder / "run.json", record.get("format"), FORMAT)
-        own = {"words", "labels"} if is_gaze(record.get("config", ())) else {"subjects"}
-        if missing := {"config", "models", "digests", *own} - record.keys():
+    def _as_stored(cls, folder: Folder) -> Self:
+        stored = folder.read_json("run.json")
+        if missing := {"format", "config", "models", "digests"} - stored.keys():
             raise DeperError(f"{folder / 'run.json'} is damaged: it lacks {min(missing)}.")
-        return cls(folder, record.pop("config"), record)
+        check_format(folder / "run.json", stored["format"], migrations.FORMAT)
+        record, paths = migrations.current_record(stored), _paths(folder)
+        record["models"] = with_paths(record["models"], paths.get("models", {}))
+        return cls(folder, with_paths(record.pop("config"), paths.get("config", {})), record)
+
+    @functools.cached_property
+    def config(self) -> Any:
+        """`fields` as a ConfigDict."""
+        from ml_collections import ConfigDict  # Models and steps must import without it.
+
+        return ConfigDict(self.fields).lock()
+
+    def recorded(self, key: str) -> Any:
+        if key not in self.record:
+            raise DeperError(f"{self.folder / 'run.json'} is damaged: it lacks {key}.")
+        return self.record[key]
+
+    def is_in(self, folder: Folder) -> bool:
+        """Whether `folder` is the run's own, however either path is spelled."""
+        return folder.path.resolve() == self.folder.path.resolve()
 
     def refuse(self, differing: Sequence[str]) -> None:
+        """Stops a command that would train something else in this run's folder."""
         if differing:
             raise DeperError(
-                f"{self.folder} holds another run: {'; '.join(differing)}. "
-                "Take another workdir, or go back to that run's config and data."
+                f"{self.folder} holds another run: {'; '.join(differing)}. Take another workdir, "
+                f"or go back to that run's data and --config={self.folder / 'config.json'}."
             )
 
-    @hosts.once
     def save(self, split: SavedSplit | None = None) -> None:
-        write_json(
-            self.folder / "run.json", {"format": FORMAT, **self.record, "config": self.config}
-        )
-        mirror.push()  # Any other file without this one would pass for a stranger's.
+        """Writes the config, the record and the split, before any stage is trained."""
+        config, config_paths = without_paths(self.fields)
+        models, model_paths = without_paths(self.record["models"], ("*",))
+        paths = {"config": config_paths, "models": model_paths}
+        if self.folder.has(_MODEL):  # Its lengths must outlive the config that they come from.
+            earlier = self._as_stored(self.folder)
+            self._write_model(_MODEL, earlier.model(), earlier.weights)
+        # Any other file without this one would pass for a stranger's.
+        record = {"format": migrations.FORMAT, **self.record, "models": models, "config": config}
+        self.folder.write_json("run.json", record)
+        self.folder.write_json(PATHS, paths)
         if split:
-            write_json(self.folder / "split.json", split.subjects)
-        write_json(self.folder / "config.json", self.config)
-        mirror.push()
+            self.folder.write_json("split.json", split.as_json())
+        self.folder.write_json("config.json", config)
 
+    @functools.cached_property
     def split(self) -> SavedSplit:
-        """Empty where the file was left out, as it may be from a run that is shared."""
-        path = self.folder / "split.json"
-        return SavedSplit(_read_json(path) if _exists(path) else {})
+        """It is empty where the file was left out, as it is from a run that is shared."""
+        stored = self.folder.read_json("split.json") if self.folder.has("split.json") else {}
+        try:
+            return SavedSplit.from_json(stored)
+        except (AttributeError, LookupError, ValueError) as error:
+            raise DeperError(f"{self.folder / 'split.json'} is damaged. Restore it.") from error
 
-    def split_of(self, study: Study) -> list[Trial]:
-        """The trials of the run's own study, split as they were in training."""
-        if study.digest != self.record["digests"]["study"]:
+    def is_of(self, study: "Study") -> bool:
+        """Whether the run was trained on this study, however its rows have been sorted since."""
+        return self._as_trained(study) is not None
+
+    def split_of(self, study: "Study") -> list[Trial]:
+        """The trials of the run's own study, in the order and the split of its training."""
+        if (trials := self._as_trained(study)) is None:
             raise DeperError(
                 f"{study.path} is not the study that {self.folder} was trained on, or has changed. "
                 "Restore it, or train in another workdir."
             )
-        saved = SavedSplit(_read_json(self.folder / "split.json"))
-        trials = [dataclasses.replace(trial, split=saved.of_trial(trial)) for trial in study.trials]
+        trials = [dataclasses.replace(trial, split=self.split.of_trial(trial)) for trial in trials]
         if digest([trial.split for trial in trials]) != self.record["digests"]["split"]:
-            raise DeperError(f"{self.folder / 'split.json'} has been changed. Restore it.")
+            raise DeperError(f"{self.folder / 'split.json'} is missing or changed. Restore it.")
         return trials
 
+    def _as_trained(self, study: "Study") -> Sequence[Trial] | None:
+        orders = study, study.with_trials(self.split.in_order(study.trials))
+        return next((s.trials for s in orders if s.digest == self.record["digests"]["study"]), None)
+
+    def stage(self, name: str) -> StageFolder:
+        return StageFolder(self.folder / "stages" / name)
+
     def find_model(self, part: str, name: str) -> str:
-        """Where the run's `backbone` or `encoder` is, which a config calls `name`."""
-        faults, source, candidates = [], self.record["models"][part], [name]
+        """Where the run's frozen `part` is, such as its backbone, which a config calls `name`."""
+        if (source := self.record["models"].get(part)) is None:  # It was not used in training.
+            return name
+        faults, candidates = [], [name]
         if source.startswith(f"{name}@"):  # The hub's model may have moved on since.
             candidates.insert(0, source)
-        elif name == self.config[part]["name"]:  # A relative path may have been meant elsewhere.
+        elif name == self.fields[part]["name"]:  # A relative path may have been meant elsewhere.
             candidates.append(source)
         for candidate in dict.fromkeys(candidates):
             try:
@@ -139,89 +180,65 @@ class Run:
             f"If it has moved, set {part}.name in the run's config.json."
         )
 
-    @hosts.once
-    def save_trained(self, trained: Trained) -> None:
-        arrays = dict(trained.weights)
-        if trained.average_persona is not None:
-            arrays[_AVERAGE] = trained.average_persona
-        write_tensors(self.folder / "model.safetensors", "model", arrays, id=trained.model_id)
-        mirror.push()
+    def save_model(self, model: SavedModel, steps: Mapping[str, int]) -> None:
+        """Any model that the run had before is kept under `earlier/`, for the personas it made."""
+        if self.folder.has(_MODEL) and (before := self.weights["id"]) != model.id:
+            self.folder.write(f"earlier/{before}.safetensors", self.folder.read(_MODEL))
+            self.folder.remove(*RESULTS)
+        self._write_model(_MODEL, model, {"steps": steps, "lengths": lengths_of(self.fields)})
 
-    def trained(self) -> Trained:
-        path = self.folder / "model.safetensors"
-        if not _exists(path):
-            raise DeperError(f"{self.folder} has not finished training. Run `deper train` again.")
-        weights, note = hosts.once(read_tensors)(path, "model")
+    def has_model(self, model_id: str) -> bool:
+        """Whether the run's model has this id, or had it before it was trained further."""
+        earlier = model_id.isalnum() and self.folder.has(f"earlier/{model_id}.safetensors")
+        return earlier or self.weights["id"] == model_id
+
+    def model(self, model_id: str | None = None) -> SavedModel:
+        """The trained model, or the earlier one of this id."""
+        latest = self.weights["id"]
+        name = _MODEL if model_id in (None, latest) else f"earlier/{model_id}.safetensors"
+        weights, note = self.folder.read_tensors(name, "model")
         average = weights.pop(_AVERAGE, None)
         halves = {n: w.astype(np.float32) for n, w in weights.items() if w.dtype == np.float16}
-        return Trained(weights | halves, average, note["id"])
+        return SavedModel(note["id"], weights | halves, average)
 
-    def results_folder(self, marks: Sequence[str], out: str | os.PathLike[str] | None) -> Path:
-        """`out`, or else a folder named by `marks`, which say how an evaluation is unusual."""
-        default = self.folder / "evaluations" / "-".join(marks) if marks else self.folder
-        folder = default if out is None else local_folder(out)
-        self._make_ready(folder)
-        return folder
+    @property
+    def weights(self) -> dict[str, Any]:
+        """The model's `id`, the `steps` of each stage behind it, and the config's `lengths` then.
 
-    @hosts.once
-    def _make_ready(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        ours = (folder / "metrics.json").exists() and not (folder / "run.json").exists()
-        if (folder / "config.json").exists() and not ours and not folder.samefile(self.folder):
-            raise DeperError(
-                f"{folder} holds a config.json that would be lost. Take another --out."
-            )
+        While a finished run is being trained further, these are not those of its config.json.
+        """
+        if not self.folder.has(_MODEL):
+            raise DeperError(f"{self.folder} has not finished training. Run `deper train` again.")
+        note = self.folder.read_note(_MODEL, "model")
+        note = migrations.current_model_note(note, self.fields, lambda n: self.stage(n).finished_at)
+        return {key: note[key] for key in ("id", "steps", "lengths")}
 
-    @hosts.once
-    def save_metrics(self, folder: Path, metrics: Mapping[str, Any]) -> None:
-        write_json(folder / "metrics.json", metrics)
-        if not folder.samefile(self.folder):
-            write_json(folder / "config.json", self.config)
-        mirror.push()
+    def _write_model(self, name: str, model: SavedModel, note: Mapping[str, Any]) -> None:
+        average = {} if model.average_persona is None else {_AVERAGE: model.average_persona}
+        self.folder.write_tensors(
+            name, "model", model.weights | average, **{**note, "id": model.id}
+        )
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keeps other jobs out of `folder`, for no longer than this one lives."""
-
-    @hosts.once
-    def take() -> bool:
-        folder.mkdir(parents=True, exist_ok=True)
-        if bucket.is_remote(mirror.address(folder)):
-            return stack.enter_context(mirror.held(folder))
-        with contextlib.suppress(filelock.Timeout):
-            return bool(stack.enter_context(filelock.FileLock(folder / ".lock", timeout=0)))
-        return False
-
-    with contextlib.ExitStack() as stack:
-        if not take():
-            raise DeperError(
-                f"Another process is training in {folder}. Wait for it, or take another workdir."
-            )
-        yield
+def read_config(folder: Folder, name: str) -> dict[str, Any]:
+    """A stored config in today's format, with the paths that are kept beside it."""
+    config = migrations.current_config(folder.read_json(name))
+    return with_paths(config, _paths(folder).get("config", {}))
 
 
-def local_folder(path: str | os.PathLike[str]) -> Path:
-    """Where a run's or an evaluation's files are on this machine."""
-    folder = mirror.working_copy(path)
-    hosts.once(mirror.pull)(folder)
-    return folder
+def _paths(folder: Folder) -> dict[str, dict[str, str]]:
+    return folder.read_json(PATHS) if folder.has(PATHS) else {}
 
 
-@hosts.once
-def _exists(path: Path) -> bool:
-    return path.exists()
+def _mistyped(stored: Mapping[str, Any], edited: Mapping[str, Any]) -> list[str]:
+    before, found = flatten(stored), []
+    for field, value in flatten(edited).items():
+        if field not in before:
+            found.append(f"there is no field {field}")
+        elif None not in (old := before[field], value) and not _same_type(old, value):
+            found.append(f"{field} must be like {old!r}, and is {value!r}")
+    return found
 
 
-@hosts.once
-def _has_weights(folder: Path) -> bool:
-    stages = map(StageFolder, folder.glob("stages/*"))
-    return (folder / "model.safetensors").exists() or any(stage.steps_taken for stage in stages)
-
-
-@hosts.once
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise DeperError(f"{path} is missing or damaged ({error}). Restore it.") from error
+def _same_type(old: Any, new: Any) -> bool:
+    return type(new) is type(old) or (type(old), type(new)) == (float, int)

@@ -2,58 +2,55 @@
 
 import dataclasses
 import logging
-import shutil
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Any
 
-from deper_jax.data.files import write_atomically
 from deper_jax.errors import DeperError
-from deper_jax.storage import hosts, mirror
-from deper_jax.storage.tensors import read_tensors, write_tensors
-from deper_jax.storage.weights import Weights
+from deper_jax.storage import mirror
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.locations import without_paths
+from deper_jax.storage.migrations import current_config
 
 log = logging.getLogger(__name__)
+
+_WEIGHTS = "weights.safetensors"
 
 
 @dataclasses.dataclass(frozen=True)
 class StageFolder:
-    """Only one host touches it, and tells the others."""
+    folder: Folder
 
-    path: Path
-
-    @hosts.once
     def begin(self, start: str) -> None:
         """`start` names the weights that the stage starts from. Work on any others is dropped."""
-        note = self.path / "start.txt"
-        if note.exists() and note.read_text() != start:
-            log.warning("The %s stage starts again: the stage before has changed.", self.path.name)
+        if self.folder.has("start.txt") and self.folder.read("start.txt") != start.encode():
+            log.warning(
+                "The %s stage starts again: the stage before has changed.", self.folder.name
+            )
             # The old note stays to the last, so that a kill cannot pass old work for new.
-            (self.path / "weights.safetensors").unlink(missing_ok=True)
-            if (self.path / "checkpoints").exists():
-                shutil.rmtree(self.path / "checkpoints")
-            mirror.push()
-        write_atomically(note, start)
-        mirror.push()
+            self.folder.remove(_WEIGHTS, "checkpoints")
+        self.folder.write("start.txt", start)
 
-    @hosts.once
-    def save(self, weights: Weights, **note: Any) -> None:
-        write_tensors(self.path / "weights.safetensors", "stage", weights, **note)
-        mirror.push()
+    def save(
+        self, weights: dict[str, Any], stage: str, steps: int, config: Any, digests: Any
+    ) -> None:
+        """Keeps the final weights, with what another run must know to start from them."""
+        note = {"stage": stage, "steps": steps, "config": without_paths(config)[0]}
+        self.folder.write_tensors(_WEIGHTS, "stage", weights, **note, digests=digests)
+
+    def load(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The final weights, and a note of the `stage`, its `steps`, `config` and `digests`."""
+        if not self.folder.has(_WEIGHTS):
+            raise DeperError(f"{self.folder} is not a finished stage, such as RUN/stages/encoder.")
+        weights, note = self.folder.read_tensors(_WEIGHTS, "stage")
+        return weights, note | {"config": current_config(note["config"])}
 
     @property
-    @hosts.once
-    def finished(self) -> bool:
-        return (self.path / "weights.safetensors").is_file()
+    def finished_at(self) -> int:
+        """The number of steps behind the final weights, or 0 where there are none."""
+        return self.folder.read_note(_WEIGHTS, "stage")["steps"] if self.folder.has(_WEIGHTS) else 0
 
     @property
-    @hosts.once
     def steps_taken(self) -> int:
-        whole = (mark.parent for mark in self.path.glob(f"checkpoints/*/{mirror.LAST}"))
-        saved = [int(p.name) for p in whole if p.name.isdigit()]
-        return max([self.load()[1]["steps"] if self.finished else 0, *saved])
-
-    @hosts.once
-    def load(self) -> tuple[Weights, dict[str, Any]]:
-        if not self.finished:
-            raise DeperError(f"{self.path} is not a finished stage, such as RUN/stages/encoder.")
-        return read_tensors(self.path / "weights.safetensors", "stage")
+        whole = self.folder.names(f"checkpoints/*/{mirror.LAST}")
+        steps = (PurePosixPath(name).parent.name for name in whole)
+        return max([self.finished_at, *(int(step) for step in steps if step.isdigit())])

@@ -16,7 +16,7 @@ def starter_folder(model_id: str | None = None) -> Path:
             "This release has no starter model. Pass --model with a folder that `deper train` or "
             "`deper demo` wrote (in Python, give it to Personalizer.load)."
         )
-    made_it = (each for each in newest_first if Run.open(each).trained().model_id == model_id)
+    made_it = (each for each in newest_first if Run.open(each).has_model(model_id or ""))
     return next(made_it, newest_first[0]) if model_id else newest_first[0]
 
 

@@ -11,6 +11,7 @@ Model = TypeVar("Model", bound=nnx.Module)
 
 
 def weights_of(model: nnx.Module) -> Weights:
+    """Each weight by its dotted name, such as `deper.adapter.word`."""
     return {_name(path): value.get_value() for path, value in nnx.to_flat_state(nnx.state(model))}
 
 

@@ -1,1 +1,1 @@
-"""The training loop and its parts. Nothing here knows a particular task."""
+"""The training loop and its parts. Nothing here knows a particular experiment."""

@@ -2,17 +2,15 @@
 
 import contextlib
 import io
-import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from deper_jax.data.files import cache_dir
-from deper_jax.data.study.study import Study
 from deper_jax.data.study.trial import Trial
+from deper_jax.errors import DeperError
 from deper_jax.training.tensorflow_setup import tf
 
 # isort: split
@@ -31,8 +29,8 @@ class DeperStudy(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # ty
 
     VERSION = tfds.core.Version("1.0.0")
 
-    def __init__(self, study: Study, data_dir: Path) -> None:
-        self._study = study
+    def __init__(self, trials: Sequence[Trial], data_dir: Path) -> None:
+        self._trials = trials
         super().__init__(data_dir=data_dir, file_format="tfrecord")
 
     def _info(self) -> Any:
@@ -48,23 +46,27 @@ class DeperStudy(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # ty
         return {"trials": self._generate_examples()}
 
     def _generate_examples(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for row, trial in enumerate(self._study.trials):
+        for row, trial in enumerate(self._trials):
             yield row, {name: getattr(trial, name) for name in (*_TEXTS, *_TABLES)}
 
 
-class Rows(Sequence[Trial]):
-    """Random access to a study's dataset, which is built in the cache under the study's hash."""
+class TrialRecords(Sequence[Trial]):
+    """Random access to trials as TFDS stores them.
 
-    def __init__(self, study: Study) -> None:
-        folder = cache_dir("studies", study.digest[:32])
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(folder.with_suffix(".lock")):
-            try:
-                self._features, self._records = _load(study, folder)
-            except Exception:  # TFDS has no one error for a damaged dataset.
-                shutil.rmtree(folder, ignore_errors=True)
-                self._features, self._records = _load(study, folder)
-        self._images = {trial.name: trial.image for trial in study.trials}
+    They are people's words and gaze, so the dataset is built in a private temporary folder, read
+    into memory, and removed at once.
+    """
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        try:
+            with tempfile.TemporaryDirectory(prefix="deper-") as folder:
+                self._features, self._records = _build(trials, Path(folder))
+        except (OSError, tf.errors.OpError) as error:
+            raise DeperError(
+                f"The study's dataset could not be written in {tempfile.gettempdir()}: "
+                f"{str(error).strip().splitlines()[0]}. Make room there, or set TMPDIR."
+            ) from error
+        self._images = {trial.name: trial.image for trial in trials}
 
     def __len__(self) -> int:
         return len(self._records)
@@ -77,8 +79,8 @@ class Rows(Sequence[Trial]):
         return Trial(image=self._images[fields["name"]], **fields)
 
 
-def _load(study: Study, folder: Path) -> tuple[Any, list[bytes]]:
-    builder = DeperStudy(study, folder)
+def _build(trials: Sequence[Trial], folder: Path) -> tuple[Any, list[bytes]]:
+    builder = DeperStudy(trials, folder)
     # TFDS announces its work on standard output, which is for results.
     with contextlib.redirect_stdout(io.StringIO()):
         builder.download_and_prepare(
@@ -86,6 +88,6 @@ def _load(study: Study, folder: Path) -> tuple[Any, list[bytes]]:
         )
     files = [str(path) for path in builder.info.splits["trials"].filepaths]
     records = [r for part in tf.data.TFRecordDataset(files).batch(4096) for r in part.numpy()]
-    if len(records) != len(study.trials):
-        raise OSError(f"{folder} holds {len(records)} of {len(study.trials)} trials.")
+    if len(records) != len(trials):
+        raise OSError(f"{folder} holds {len(records)} of {len(trials)} trials.")
     return builder.info.features, records

@@ -1,41 +1,44 @@
-"""A task's batches, gathered by tf.data while the step before is running."""
+"""A stage's batches, gathered in parallel by tf.data while the steps before are running."""
 
-import threading
-from collections.abc import Generator, Sequence
+import os
+from collections.abc import Callable, Generator
 from typing import Any
 
 import jax
 import numpy as np
 
-from deper_jax.training.stage import Stage
-from deper_jax.training.tensorflow_setup import tf
-
 _PREFETCH = 2
+_MOST_THREADS = 8
 
 
-def feed(rows: Sequence[Any], task: Stage, indices: range) -> Generator[Any, None, None]:
-    """Raises what the task raises, and leaves no thread at work once it is closed."""
-    first, structure = jax.tree.flatten(task.batch(indices[0], rows))
-    stopped, errors = threading.Event(), []
+def feed(batch: Callable[[int], Any], indices: range) -> Generator[Any, None, None]:
+    """`batch(index)` for each index, in order.
+
+    It raises what `batch` raises, in its turn, and leaves no thread at work once it is closed.
+    """
+    from deper_jax.training.tensorflow_setup import tf  # It takes seconds to import.
+
+    first, structure = jax.tree.flatten(batch(indices[0]))
+    errors: dict[int, BaseException] = {}  # No batch after one of these is wanted.
 
     def gather(index: np.ndarray) -> list[np.ndarray]:
         try:
-            if not stopped.is_set():
-                return [np.array(True), *jax.tree.leaves(task.batch(int(index), rows))]
-        except Exception as error:  # TensorFlow would turn it into one of its own.
-            errors.append(error)
-            stopped.set()
+            if index < min(list(errors), default=indices.stop):
+                return [np.array(True), *jax.tree.leaves(batch(int(index)))]
+        except BaseException as error:  # TensorFlow would turn it into one of its own.
+            errors[int(index)] = error
         return [np.array(False), *first]
 
     kinds = [tf.bool, *(tf.as_dtype(array.dtype) for array in first)]
+    as_it_is = tf.autograph.experimental.do_not_convert
     batches = (
         tf.data.Dataset.range(indices.start + 1, indices.stop)
         .map(
-            tf.autograph.experimental.do_not_convert(
-                lambda i: tf.numpy_function(gather, [i], kinds)
-            )
+            as_it_is(lambda index: tf.numpy_function(gather, [index], kinds)),
+            num_parallel_calls=min(os.cpu_count() or 1, _MOST_THREADS),
+            deterministic=True,
         )
-        .take_while(tf.autograph.experimental.do_not_convert(lambda ok, *_: tf.reshape(ok, ())))
+        .take_while(as_it_is(lambda whole, *_: tf.reshape(whole, ())))
         .prefetch(_PREFETCH)
         .as_numpy_iterator()
     )
@@ -43,9 +46,10 @@ def feed(rows: Sequence[Any], task: Stage, indices: range) -> Generator[Any, Non
         yield jax.tree.unflatten(structure, first)
         for _, *arrays in batches:
             yield jax.tree.unflatten(structure, arrays)
+        if errors:
+            raise errors[min(errors)]
     finally:
-        stopped.set()
+        errors[-1] = GeneratorExit()
         for _ in batches:
             pass
-    if errors:
-        raise errors[0]
+        del batches  # This waits for the threads.

@@ -13,7 +13,8 @@ from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 from deper_jax.errors import DeperError, unknown
 from deper_jax.models.sharding import AXES, REMAT, ROWS, shardings
-from deper_jax.storage import hosts
+from deper_jax.storage import exchange
+from deper_jax.training import hosts
 
 log = logging.getLogger(__name__)
 
@@ -154,7 +155,7 @@ def _put(x: Any, sharding: NamedSharding) -> Any:
 def _padded_alike(part: Any) -> Any:
     """Filled with zeros to the largest shapes that any host has."""
     arrays, structure = jax.tree.flatten(part)
-    shapes = zip(*hosts.gather([array.shape for array in arrays]), strict=True)
+    shapes = zip(*exchange.gather([array.shape for array in arrays]), strict=True)
     padded = [
         np.pad(array, [(0, missing) for missing in np.max(found, axis=0) - array.shape])
         for array, found in zip(arrays, shapes, strict=True)

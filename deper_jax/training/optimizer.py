@@ -15,33 +15,33 @@ def part_of(name: str, rates: Mapping[str, float]) -> str | None:
     return next((part for part in rates if f"{name}.".startswith(f"{part}.")), None)
 
 
-def make_optimizer(stage: Schedule, rates: Mapping[str, float]) -> optax.GradientTransformation:
+def make_optimizer(schedule: Schedule, rates: Mapping[str, float]) -> optax.GradientTransformation:
     """Works on flat dictionaries of weights. Its state is stored, so its layout must not change."""
 
-    def schedule(peak: float, step: Array) -> Array:
-        rise = jnp.minimum(1, (step + 1) / (stage.warmup + 1))
-        done = jnp.clip((step - stage.warmup) / max(1, stage.steps - stage.warmup), 0, 1)
-        fall = stage.final_rate + (1 - stage.final_rate) * (1 + jnp.cos(jnp.pi * done)) / 2
-        return peak * rise * fall * stage.decay ** (step // stage.decay_every)
+    def rate_at(peak: float, step: Array) -> Array:
+        rise = jnp.minimum(1, (step + 1) / (schedule.warmup + 1))
+        done = jnp.clip((step - schedule.warmup) / max(1, schedule.steps - schedule.warmup), 0, 1)
+        fall = schedule.final_rate + (1 - schedule.final_rate) * (1 + jnp.cos(jnp.pi * done)) / 2
+        return peak * rise * fall * schedule.decay ** (step // schedule.decay_every)
 
     def matrices(weights: dict[str, Array]) -> dict[str, bool]:
         return {name: name.endswith("kernel") for name in weights}
 
     parts = {
         part: optax.adamw(
-            functools.partial(schedule, peak),
-            b1=stage.momentum,
-            weight_decay=stage.weight_decay,
+            functools.partial(rate_at, peak),
+            b1=schedule.momentum,
+            weight_decay=schedule.weight_decay,
             mask=matrices,
         )
         for part, peak in rates.items()
     }
     optimizer = optax.chain(
-        optax.clip(stage.clip_value)
-        if stage.clip_value and not stage.clip
-        else optax.clip_by_global_norm(stage.clip or float("inf")),
+        optax.clip(schedule.clip_value)
+        if schedule.clip_value and not schedule.clip
+        else optax.clip_by_global_norm(schedule.clip or float("inf")),
         optax.partition(parts, lambda weights: {name: part_of(name, rates) for name in weights}),
     )
-    if stage.accumulate == 1:
+    if schedule.accumulate == 1:
         return optimizer
-    return optax.MultiSteps(optimizer, stage.accumulate).gradient_transformation()
+    return optax.MultiSteps(optimizer, schedule.accumulate).gradient_transformation()

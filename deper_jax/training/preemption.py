@@ -5,7 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 
-from deper_jax.storage import hosts
+from deper_jax.storage import exchange
 
 # The exit status that a shell reports for a process which SIGTERM has ended.
 STATUS = 128 + signal.SIGTERM
@@ -20,7 +20,7 @@ def notice() -> Iterator[Callable[[], bool]]:
     received: list[int] = []
 
     def asked() -> bool:
-        return any(hosts.gather(bool(received)))
+        return any(exchange.gather(bool(received)))
 
     if threading.current_thread() is not threading.main_thread():  # Only that one gets signals.
         yield asked

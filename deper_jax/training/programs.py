@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from deper_jax.training.mesh import Mesh
+from deper_jax.training.sampled import SampledStage
 from deper_jax.training.speed import count_flops
-from deper_jax.training.stages import schedule
+from deper_jax.training.stage import Schedule, Stage
 from deper_jax.training.step import Steps
 
 _NEEDED = re.compile(r"(Used |temporaries \()([\d.]+)([KMGT])\b")
@@ -46,30 +46,21 @@ def size_on_a_chip(tree: Any) -> int:
     return sum(map(size, jax.tree.leaves(tree)))
 
 
-def repeated(batch: Any, times: int) -> Any:
-    """An abstract batch with so many times the rows."""
-    return jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct((times * x.shape[0], *x.shape[1:]), x.dtype), batch
-    )
-
-
 def on_first_chip(tree: Any, mesh: Mesh) -> Any:
     chip = jax.sharding.SingleDeviceSharding(mesh.grid.devices.flat[0])
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=chip), tree)
 
 
-def training(
-    task: Any, model: Any, mesh: Mesh, batch: Callable[[], Any], examples: int, beside: int
-) -> Program:
-    """A stage's step. `batch` is called once the task knows how its rows are split."""
-    stage = schedule(task.name, task.settings, task.batches_per_epoch)
-    steps, arrays = Steps(task, model, stage, 0, mesh), batch()
-    given = size_on_a_chip(mesh.place(task.frozen))
+def training_step(stage: Stage, model: Any, mesh: Mesh, beside: int) -> Program:
+    """A stage's step, for the shapes that it states."""
+    steps = Steps(stage, model, Schedule.of(stage), 0, mesh)  # It tells the stage how rows split.
+    batch, given = stage.batch_shapes(), size_on_a_chip(mesh.place(stage.frozen))
     beside += 2 * size_on_a_chip(model)  # As the stage got it, and at its best validation.
-    name = f"{task.name} stage"
-    return Program(
-        name, steps.lower(arrays), mesh.size, examples, steps.flops(arrays), given, beside
-    )
+    rows = jax.tree.leaves(batch)[0].shape[0]
+    if isinstance(stage, SampledStage):  # Its first axis is of images, and is padded.
+        rows = math.prod(stage.sampler.shape)
+    name = f"{stage.name} stage"
+    return Program(name, steps.lower(batch), mesh.size, rows, steps.flops(batch), given, beside)
 
 
 def calling(

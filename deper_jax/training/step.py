@@ -13,7 +13,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from deper_jax.models.sharding import gathered, shardings
-from deper_jax.storage import hosts
+from deper_jax.storage import exchange
 from deper_jax.storage.weights import Weights, weights_of, with_weights
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.optimizer import make_optimizer, part_of
@@ -30,20 +30,20 @@ class State(NamedTuple):
 
 
 class Steps:
-    """To `lower` a step or count its `flops`, the model, the task and the batch may be abstract."""
+    """One stage's jitted steps. For `lower` and `flops`, every array may be abstract."""
 
     def __init__(
-        self, task: Stage, model: nnx.Module, stage: Schedule, seed: int, mesh: Mesh
+        self, stage: Stage, model: nnx.Module, schedule: Schedule, seed: int, mesh: Mesh
     ) -> None:
-        self._task, self._model, self._mesh = task, model, mesh
-        task.multiple = math.lcm(mesh.size // mesh.grid.shape["tensor"], hosts.count())
-        self._optimizer = make_optimizer(stage, task.rates)
+        self._stage, self._model, self.mesh = stage, model, mesh
+        stage.multiple = math.lcm(mesh.size // mesh.grid.shape["tensor"], exchange.count())
+        self._optimizer = make_optimizer(schedule, stage.rates)
         key = jax.random.fold_in(jax.random.key(seed), zlib.crc32(stage.name.encode()))
         self._key = np.asarray(jax.random.key_data(key))
-        self._trained = {n: w for n, w in weights_of(model).items() if part_of(n, task.rates)}
+        self._trained = {n: w for n, w in weights_of(model).items() if part_of(n, stage.rates)}
         fixed = {n: w for n, w in weights_of(model).items() if n not in self._trained}
-        self._frozen = mesh.place(fixed), mesh.place(task.frozen)
-        self._shapes = jax.eval_shape(self._new_state, self._trained, task.carry)
+        self._frozen = mesh.place(fixed), mesh.place(stage.frozen)
+        self._shapes = jax.eval_shape(self._new_state, self._trained, stage.carry)
         self._layout = _layout(self._shapes, mesh)
         outputs = self._layout, mesh.replicated
         self._update = jax.jit(self._updated, donate_argnums=0, out_shardings=outputs)
@@ -51,34 +51,34 @@ class Steps:
         self._flops: dict[tuple[Any, ...], float] = {}
 
     def first_state(self) -> State:
-        inputs = self._mesh.place(self._trained), self._mesh.replicate(self._task.carry)
+        inputs = self.mesh.place(self._trained), self.mesh.replicate(self._stage.carry)
         return jax.jit(self._new_state, out_shardings=self._layout)(*inputs)
 
     def place(self, state: State) -> State:
         """Splits a state that this host has whole, from whatever devices it was saved."""
-        return self._mesh.put(state, self._layout)
+        return self.mesh.put(state, self._layout)
 
     def train(
         self, state: State, batch: Any, index: int, rate_scale: float = 1.0
-    ) -> tuple[State, dict[str, float]]:
+    ) -> tuple[State, dict[str, Any]]:
         """Takes batch number `index` at `rate_scale` times the scheduled rate, and uses up `state`.
 
-        Among the terms are the batch's `examples` and `flops`.
+        It returns before the step has ended. Among the terms are the batch's `examples` and
+        `flops`.
         """
         arguments = self._arguments(state, batch, index, rate_scale)
         shapes = tuple(array.shape for array in jax.tree.leaves(arguments[2]))
         if shapes not in self._flops:
             self._flops[shapes] = count_flops(self._update.trace(*arguments).jaxpr)
         state, terms = self._update(*arguments)
-        values = {name: float(value) for name, value in jax.device_get(terms).items()}
-        return state, values | {"flops": self._flops[shapes]}
+        return state, terms | {"flops": self._flops[shapes]}
 
     def validate(self, state: State) -> dict[str, float]:
         """The mean of each term over the validation data; nothing where there is none."""
         totals: dict[str, float] = collections.defaultdict(float)
         count = 0
-        for batch in self._task.validation():
-            out = self._measure(state.weights, state.carry, self._frozen, self._mesh.split(batch))
+        for batch in self._stage.validation():
+            out = self._measure(state.weights, state.carry, self._frozen, self.mesh.split(batch))
             count += int(out.examples)
             for name, value in {"loss": out.loss, **out.terms}.items():
                 totals[name] += float(value) * int(out.examples)
@@ -99,7 +99,7 @@ class Steps:
         self, state: State, batch: Any, index: int, rate_scale: float
     ) -> tuple[Any, ...]:
         numbers = self._key, np.uint32(index), np.float32(rate_scale)
-        return state, self._frozen, self._mesh.split(batch), *numbers
+        return state, self._frozen, self.mesh.split(batch), *numbers
 
     def _new_state(self, weights: Weights, carry: Any) -> State:
         return jax.tree.map(jnp.copy, State(weights, self._optimizer.init(weights), carry))
@@ -107,9 +107,9 @@ class Steps:
     def _outcome(
         self, weights: Weights, carry: Any, frozen: Any, batch: Any, key: Array | None = None
     ) -> Outcome:
-        fixed, task_frozen = frozen
+        fixed, stage_frozen = frozen
         model = with_weights(self._model, gathered(fixed | weights))
-        return self._task.loss(model, carry, task_frozen, batch, key)
+        return self._stage.loss(model, carry, stage_frozen, batch, key)
 
     def _updated(
         self, state: State, frozen: Any, batch: Any, key: Array, index: Array, rate_scale: Array

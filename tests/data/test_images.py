@@ -1,4 +1,5 @@
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageOps
 
@@ -90,6 +91,7 @@ def test_heic_is_upright(tmp_path, orientation):
     stored = Image.new("RGB", (96, 64), "blue")
     stored.paste("red", (0, 0, 48, 32))
     stored.getexif()[ExifTags.Base.Orientation] = orientation
+    pillow_heif.register_heif_opener()
     stored.save(path := tmp_path / "IMG_1.HEIC", exif=stored.getexif().tobytes())
     upright = np.asarray(ImageOps.exif_transpose(stored), int)
     assert np.abs(np.asarray(open_image(path)) - upright).mean() < 10

@@ -32,10 +32,10 @@ def stage(rows, monkeypatch, encoder_trials=1):
 def test_deper_reads_other_training_trials_of_the_targets_subject(monkeypatch, count):
     splits = {"a": "train", "b": "train", "c": "train", "d": "val", "e": "test"}
     rows = [(subject, *pair) for subject in "pqr" for pair in splits.items()]
-    task, trials = stage([*rows, ("u", "a", "support"), ("u", "d", "val")], monkeypatch, count)
+    adapter, trials = stage([*rows, ("u", "a", "support"), ("u", "d", "val")], monkeypatch, count)
     for split, batches in {
-        "train": [task.batch(index, trials) for index in range(10)],
-        "val": list(task.validation()),
+        "train": [adapter.batch(index) for index in range(10)],
+        "val": list(adapter.validation()),
     }.items():
         pairs = [
             (target, trials[row])
@@ -52,15 +52,16 @@ def test_deper_reads_other_training_trials_of_the_targets_subject(monkeypatch, c
 
 
 def test_a_subject_with_one_training_trial_is_left_out_aloud(monkeypatch, caplog):
-    task, trials = stage([(*pair, "train") for pair in ("pa", "pb", "qa")], monkeypatch)
-    assert {t.subject for group in task.batch(0, trials).targets for t in group} == {"p"}
+    adapter, _ = stage([(*pair, "train") for pair in ("pa", "pb", "qa")], monkeypatch)
+    assert {t.subject for group in adapter.batch(0).targets for t in group} == {"p"}
     assert "only one training trial, such as q" in caplog.text
     with pytest.raises(DeperError, match="no subject has two"):
         stage([("p", "a", "train"), ("q", "b", "train")], monkeypatch)
 
 
 def test_models_and_steps_import_without_the_data_libraries():
-    absent = ("tensorflow", "spacy", "nltk", "ml_collections", "torch")
+    absent = ("tensorflow", "spacy", "nltk", "ml_collections", "torch", "chardet", "openpyxl")
+    absent += ("pillow_heif", "pi_heif", "tabulate", "msgspec", "pycocoevalcap")
     program = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
     program += "import deper_jax.deper.methods, deper_jax.training.loop"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

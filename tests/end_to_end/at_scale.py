@@ -13,8 +13,8 @@ import deper_jax
 from deper_jax.data.files import cache_dir
 from deper_jax.deper import predictions
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.storage import hosts
-from deper_jax.training.log import Log
+from deper_jax.storage import exchange
+from deper_jax.storage.log import Log
 from deper_jax.training.step import Steps
 from tests.buckets import Buckets
 
@@ -61,7 +61,7 @@ def eight_devices(folder, fields, gaze):
         if index == 0:
             text = steps.lower(batch).compile().as_text()
             inputs = re.findall(r"= \w+\[([\d,]*)\]\S* parameter.*op_name=\"(.*?)\"", text)
-            compiled[steps._task.name] = {name.replace("\\'", ""): shape for shape, name in inputs}
+            compiled[steps._stage.name] = {name.replace("\\'", ""): shape for shape, name in inputs}
 
     fields |= {"mesh.fsdp": 2, "mesh.tensor": 2, "mesh.remat": "always"}
     with watching(Steps, "train", look):
@@ -75,12 +75,17 @@ def eight_devices(folder, fields, gaze):
 
 def two_hosts(folder, fields, gaze, thirteen):
     """Only the second host gets SIGTERM."""
-    buckets, first, read, described = Buckets.install(folder / "buckets"), hosts.is_writer(), [], []
+    buckets, first, read, described = (
+        Buckets.install(folder / "buckets"),
+        exchange.is_writer(),
+        [],
+        [],
+    )
     own = folder / f"cache{jax.process_index()}" / "deper-jax"
     own.mkdir(parents=True)
     (own / "spacy").symlink_to(cache_dir("spacy"))
     os.environ |= {"DEPER_CACHE": "gs://b/cache", "XDG_CACHE_HOME": str(own.parent)}
-    hosts.once(buckets.upload)(fields["data.path"], "b/study")
+    exchange.once(buckets.upload)(fields["data.path"], "b/study")
     fields |= {"data.path": "gs://b/study", "mesh.fsdp": 2}
     with (
         sigterm_at("adapter", -1 if first else 1),

@@ -234,7 +234,7 @@ def test_unseen_subjects_are_enrolled_from_simulated_boxes(run, study, prepare, 
 
 def test_enrolment_follows_the_runs_split_and_settings(study, prepare, tmp_path, monkeypatch):
     run = types.SimpleNamespace(
-        config={"data": {"k_seen": 100, "k_support": 1}},
+        fields={"data": {"k_seen": 100, "k_support": 1}},
         split_of=lambda study: with_splits(study, seed=0, k_support=1, unseen=["vivid"]),
     )
     monkeypatch.setattr(Run, "open", lambda _: run)

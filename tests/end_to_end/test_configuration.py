@@ -1,4 +1,5 @@
 import dataclasses
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,6 +7,7 @@ from deper_jax import DeperError, load_config
 from deper_jax.cli.main import main
 from deper_jax.models.deper.config import DeperConfig
 from deper_jax.storage.fields import flatten
+from deper_jax.training.stage import Schedule
 
 
 def test_the_defaults_are_the_models_own():
@@ -81,3 +83,23 @@ def test_a_file_that_fails_is_named(tmp_path):
     (tmp_path / "mine.py").write_text("def get_config(): return 1 / 0")
     with pytest.raises(DeperError, match=r"mine\.py.*ZeroDivisionError"):
         load_config(tmp_path / "mine.py")
+
+
+@pytest.mark.parametrize(
+    ("config", "stage", "batch", "steps"),
+    [
+        ("deper_cpu", "adapter", 12, 80),
+        ("deper_cpu", "encoder", 32, 200),
+        ("gaze_cpu", "captioner", 16, 720),
+    ],
+)
+def test_a_laptops_schedule_follows_the_size_of_the_data(config, stage, batch, steps):
+    """`steps` are those on the data that the config was chosen with."""
+    per_epoch = {"adapter": 22, "encoder": 350 / batch, "captioner": 1900 / batch}[stage]
+    settings = load_config(config).stages[stage]
+    small, chosen, large = (
+        Schedule.of(SimpleNamespace(settings=settings, batches_per_epoch=times * per_epoch)).steps
+        for times in (0.05, 1, 10)
+    )
+    assert (small, chosen) == (settings.min_steps, steps)
+    assert large == pytest.approx(10 * steps, rel=0.02)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 
 import deper_jax
 from deper_jax.cli.main import main
@@ -85,8 +86,8 @@ def test_in_another_study_everyone_is_unseen(copy, run, study, tmp_path, no_java
     metrics = json.loads(file.read_text())
     trained = {(r["subject"], r["image"]) for r in rows if r["split"] == "train"}
     scored = {(r["subject"], r["image"]) for r in read_lines(file.with_name("predictions.jsonl"))}
-    assert metrics["settings"]["trained_on"] == len(trained & scored)
-    assert metrics["unseen"]["counts"]["rows"] == (10 if has_split else 4)
+    assert not trained & scored
+    assert len(scored) + metrics["settings"]["trained_on"] == (10 if has_split else 4)
     assert metrics["seen"]["cider"] is None and metrics["seen"]["reasons"]["cider"]
     assert (copy / "metrics.json").read_bytes() == (run / "metrics.json").read_bytes()
 
@@ -104,10 +105,48 @@ def test_a_limit_on_trials_keeps_images_together_and_is_recorded(run, train):
     assert json.loads((few / "metrics.json").read_text())["settings"]["left_out"] == 5
 
 
-def test_someones_own_config_file_is_not_overwritten(run, tmp_path):
-    (tmp_path / "config.json").write_text("mine")
+@pytest.mark.parametrize(
+    "name", ["config.json", "metrics.json", "predictions.jsonl", "report.html", "run.json"]
+)
+def test_out_replaces_no_one_elses_file(run, tmp_path, name):
+    (tmp_path / name).write_text('{"image": "mine"}')
     with pytest.raises(deper_jax.DeperError, match="would be lost"):
         deper_jax.evaluate(run, out=tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ['{"image": "mine"}']
+
+
+def test_out_replaces_an_earlier_evaluation_but_no_file_that_was_put_there(run, tmp_path, no_java):
+    deper_jax.evaluate(run, out=tmp_path, split="val")
+    assert deper_jax.evaluate(run, out=tmp_path)["settings"]["split"] == "test"
+    (tmp_path / "report.html").write_text("<h1>My own</h1>")
+    with pytest.raises(deper_jax.DeperError, match=r"report\.html that would be lost"):
+        deper_jax.evaluate(run, out=tmp_path)
+
+
+def test_training_trials_are_not_scored_under_other_names(run, study, tmp_path, no_java):
+    """The pictures are saved anew, the people are renamed, and the words are in capitals."""
+    other = tmp_path / "other"
+    (other / "images").mkdir(parents=True)
+    for picture in (study / "images").iterdir():
+        Image.open(picture).save(other / "images" / f"{picture.stem}.bmp")
+    own = read_rows(study / "descriptions.csv")
+    swapped = {"train": "test", "test": "support", "val": "test", "support": "support"}
+    rows = [
+        {"subject": f"x{r['subject']}", "image": r["image"].replace("png", "bmp")}
+        | {"description": r["description"].upper(), "split": swapped[r["split"]]}
+        for r in own
+    ]
+    write_rows(other / "descriptions.csv", rows)
+    metrics = deper_jax.evaluate(run, other, tmp_path / "out")
+    splits = [row["split"] for row in own]
+    assert metrics["settings"]["trained_on"] == splits.count("train") == 9
+    assert len(read_lines(tmp_path / "out/predictions.jsonl")) == splits.count("val")
+
+    write_rows(
+        other / "descriptions.csv", [r for r, s in zip(rows, splits, strict=True) if s != "val"]
+    )
+    with pytest.raises(deper_jax.DeperError, match="was trained on all 9 test trials"):
+        deper_jax.evaluate(run, other, tmp_path / "out")
 
 
 def test_a_folder_that_is_no_finished_run_is_refused(copy, tmp_path):

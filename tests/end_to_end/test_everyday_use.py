@@ -1,19 +1,17 @@
 """`enroll` and `describe` without a run of one's own, on two tiny starter models."""
 
 import dataclasses
+import importlib
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from deper_jax import DeperError, Persona, Personalizer, Study, Trial
-from deper_jax.cli import describe as describe_verb
+from deper_jax import DeperError, Persona, Personalizer, Study, Trial, load_config
 from deper_jax.cli.main import main
-from deper_jax.config import config_of
 from deper_jax.data.text.endings import cut_back
 from deper_jax.deper.frozen import FrozenModels
 from deper_jax.deper.inputs import TrialInputs
@@ -23,8 +21,9 @@ from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import Backbone
 from deper_jax.models.vlm.generation import Reply, TextGenerator
 from deper_jax.storage import starters
-from deper_jax.storage.run import Run, Trained
-from tests.tiny_runs import read_lines, write_rows
+from deper_jax.storage.run import Run, SavedModel
+from tests.released.archives import unpack
+from tests.tiny_runs import as_described, read_lines, write_rows
 
 PHOTOS = [f"study/images/scene{number:02}.png" for number in (1, 2, 3, 11, 12, 13)]
 TEXTS = ["a red car", "a sun", "a tree and a house", "a blue balloon", "a car, a tree"]
@@ -35,14 +34,12 @@ SCRIPT = ["A", " dog", " ru", "ns.", " It is", " we", "t,", " and the sea is far
 def two_starters(tmp_path_factory):
     """The archive's run is `starter-1`, and `starter-2` is that run with other weights."""
     folder = tmp_path_factory.mktemp("everyday")
-    with tarfile.open(Path(__file__).parents[1] / "released/0.1.0.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / member.name).write_bytes(archive.extractfile(member).read())
+    unpack("0.1.0", folder)
     shutil.copytree(folder / "finished", folder / "starter-1")
     second = Run.open(shutil.copytree(folder / "finished", folder / "starter-2"))
-    weights, average, _ = second.trained()
-    second.save_trained(Trained({k: -3 * v for k, v in weights.items()}, average, "2222"))
+    _, weights, average = second.model()
+    second.folder.remove("model.safetensors")
+    second.save_model(SavedModel("2222", {k: -3 * v for k, v in weights.items()}, average), {})
     shutil.copytree(folder / "study/images", folder / "five/images")
     rows = [
         {"subject": "me", "image": Path(photo).name, "description": text}
@@ -136,7 +133,7 @@ def test_what_is_no_trial_is_refused(new, trials, message):
 
 
 def test_an_older_starters_persona_keeps_its_words(deper, new, calls):
-    (released,) = json.loads(Path("described.json").read_text()).values()
+    (released,) = map(as_described, json.loads(Path("described.json").read_text()).values())
     loads = calls(Backbone, "load")
     assert new.describe(PHOTOS[4], Persona.load("newcomer.safetensors")) == [released]
     assert not loads
@@ -171,7 +168,7 @@ def test_several_personas_share_one_reading_and_say_what_each_says_alone(new, fi
 
 
 def test_personas_of_two_starters_keep_their_order_in_a_folder(deper, new, five, monkeypatch):
-    monkeypatch.setattr(describe_verb, "_PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(importlib.import_module("deper_jax.describe"), "_PROGRESS_SECONDS", 0)
     new.enroll(five).save("mine")
     Path("folder").mkdir()
     for number in range(9):
@@ -204,14 +201,14 @@ def budgets(monkeypatch):
         asked.append(max_tokens)
         return [Reply([], "".join(SCRIPT[:max_tokens]), max_tokens <= len(SCRIPT))]
 
-    monkeypatch.setattr(TextGenerator, "say", say)
+    monkeypatch.setattr(TextGenerator, "generate", generate)
     return asked
 
 
 @pytest.mark.parametrize(
     ("max_tokens", "max_chars", "expected", "budget"),
     [
-        (None, None, "A dog runs. It is we", 6),
+        (None, None, "A dog runs.", 6),
         (6, None, "A dog runs.", 6),
         (3, None, "A dog", 3),
         (99, None, "".join(SCRIPT), 99),
@@ -221,7 +218,7 @@ def budgets(monkeypatch):
         (None, 125, "A dog runs.", 6),
     ],
 )
-def test_only_a_limit_that_is_given_cuts_back(
+def test_a_description_that_meets_a_limit_is_cut_back(
     old, budgets, max_tokens, max_chars, expected, budget
 ):
     (text,) = old.describe(PHOTOS[0], max_tokens=max_tokens, max_chars=max_chars)
@@ -240,7 +237,7 @@ def test_the_command_cuts_back_all_but_a_plain_backbones_text(deper, budgets):
 def test_a_character_limit_stops_early_and_changes_no_word(old, calls):
     method = old._model.method
     (whole,) = method.generator.generate(method.requests(PHOTOS[0], [old._model.average]), 64)
-    said = calls(TextGenerator, "say")
+    said = calls(TextGenerator, "generate")
     (short,) = old.describe(PHOTOS[0], max_tokens=64, max_chars=12)
     assert short == cut_back(whole.text, 12) and short.truncated
     assert [arguments[2] for arguments in said] == [8, 16]  # Its tokens are mostly single bytes.
@@ -315,7 +312,7 @@ def test_the_check_says_what_it_cannot_show(old, five):
 
 def test_the_baselines_are_checked_as_far_as_they_can_be(old, five):
     def fit(name, trials):
-        config = config_of(old._model.run.config)
+        config = load_config(old._model.run.config)
         config.method, config.refine.steps = name, 0
         method = METHODS[name](TrialInputs(config, old._model.method.inputs.frozen), ["vivid"])
         average = method.embed([dataclasses.replace(five[0], subject="vivid")], seen=True)
@@ -331,3 +328,25 @@ def test_the_baselines_are_checked_as_far_as_they_can_be(old, five):
     untuned = fit("prompt_tuning", five)
     assert (untuned.basis, untuned.examples) == ("leave_last_out", 1)
     assert untuned.nll == pytest.approx(untuned.average_nll)
+
+
+def test_a_loop_is_ended_though_the_run_does_not_end_loops(old, monkeypatch):
+    loop = Reply([], "A dog lies on a rug. A dog lies on a rug. A dog li", True)
+    monkeypatch.setattr(TextGenerator, "generate", lambda *_: [loop])
+    assert not old._model.run.config.evaluation.end_loops
+    assert old.describe(PHOTOS[0]) == ["A dog lies on a rug."]
+
+
+def test_a_blank_picture_is_called_so_and_the_others_are_described(deper, new):
+    Image.new("RGBA", (1, 1)).save("spacer.gif")
+    lines = deper(f"describe spacer.gif {PHOTOS[0]} --json").out.splitlines()
+    blank, photo = map(json.loads, lines)
+    assert (blank["description"], blank["blank"]) == ("A blank image.", True)
+    assert photo["description"] == new.describe(PHOTOS[0])[0] and "blank" not in photo
+
+
+def test_enrolling_and_describing_leave_nothing_in_the_cache(deper, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPER_CACHE", str(tmp_path))
+    deper("enroll five --subject me --out private")
+    deper(f"describe {PHOTOS[5]} --persona private")
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -8,7 +8,7 @@ from deper_jax.configs.options import ABLATIONS
 from safetensors.numpy import load_file
 
 from deper_jax import DeperError, Personalizer, Study
-from deper_jax.training.log import read_log
+from deper_jax.storage.log import read_log
 from tests.tiny_runs import read_lines
 
 QUICK = {"stop_after": "adapter"}
@@ -38,7 +38,7 @@ def weights(run, stage="adapter"):
     ],
 )
 def test_every_config(train, config):
-    run = train(config, QUICK)
+    run = train(config, QUICK | {"data.unseen": None})
     assert [len(steps(run, stage)) for stage in ("encoder", "adapter")] == [4, 4]
 
 
@@ -158,3 +158,11 @@ def test_a_steered_runs_first_stage_serves_a_run_without(run, train, tmp_path):
     first = train("base", {"steering.enabled": True, "stop_after": "encoder"}, tmp_path / "first")
     plain = train("base", QUICK | {"start_from": first / "stages/encoder"})
     assert set(weights(plain)) == set(weights(run))
+
+
+def test_a_papers_config_stops_on_a_study_without_its_unseen_people(train, tmp_path):
+    with pytest.raises(
+        DeperError, match=r"data\.unseen names subjects who are not in .*unseen=none"
+    ):
+        train("coco_ln")
+    assert not (tmp_path / "run/run.json").exists()

@@ -2,8 +2,8 @@ import jax
 import pytest
 
 from deper_jax import DeperError, load_config
+from deper_jax.deper.abstract_models import AbstractFrozen, RoughChat
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.deper.stand_ins import AbstractFrozen, RoughChat
 from deper_jax.models.encoders.encoder import ImageEncoder
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.outlines import outline

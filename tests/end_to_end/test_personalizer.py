@@ -12,7 +12,7 @@ from transformers import AutoTokenizer
 from benchmarks import parity
 from deper_jax import DeperError, Persona, Personalizer, Study, Trial
 from deper_jax.cli.main import main
-from tests.tiny_runs import read_lines
+from tests.tiny_runs import as_described, read_lines
 
 
 @pytest.fixture(scope="module")
@@ -51,8 +51,9 @@ def test_enroll_and_describe_give_what_evaluation_gave(run, study, tmp_path, cap
     capsys.readouterr()
     assert main(["describe", *images, model, "--persona", persona, "--json"]) == 0
     assert [json.loads(text) for text in capsys.readouterr().out.splitlines()] == [
-        {"image": image, "description": line["prediction"], "truncated": line["truncated"]}
+        {"image": image, "description": text, "truncated": text.truncated}
         for image, line in zip(images, lines, strict=True)
+        for text in [as_described(line["prediction"], line["truncated"])]
     ]
 
 
@@ -68,6 +69,13 @@ def test_refining_lowers_the_loss_on_the_held_out_example(model, newcomer):
     requests = method.requests(alike[-1].image, [model.enroll(alike, refine=r) for r in (0, 1)])
     plain, refined = method.generator.losses(requests, [method.inputs.reply(alike[-1])] * 2)
     assert refined < plain
+
+
+def test_refining_starts_without_the_trial_that_says_when_to_stop(run, newcomer):
+    model = Personalizer.load(run)
+    model._model.method.config.refine.steps = 0
+    refined = model.enroll(newcomer[:3], refine=True)
+    np.testing.assert_equal(refined.embedding, model.enroll(newcomer[:2]).embedding)
 
 
 def test_refining_keeps_the_start_when_no_step_helps(run, newcomer):

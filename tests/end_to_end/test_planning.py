@@ -11,26 +11,19 @@ import jax
 import numpy as np
 import pytest
 
-from deper_jax import DeperError, Study, load_config
+from deper_jax import DeperError, load_config
 from deper_jax.cli import plan as command
-from deper_jax.data.text.vocabulary import Vocabulary
-from deper_jax.deper import planning as deper
-from deper_jax.deper import stand_ins
-from deper_jax.deper.methods import DeperMethod
-from deper_jax.deper.trained import load_inputs
-from deper_jax.gaze import planning as gaze
-from deper_jax.gaze.dataset import CocoDataset
-from deper_jax.gaze.experiment import TASKS
-from deper_jax.gaze.features import FeatureExtractor
-from deper_jax.gaze.inputs import PhotoInputs
+from deper_jax.deper import abstract_models, stand_ins
+from deper_jax.deper.experiment import DeperExperiment
+from deper_jax.gaze.experiment import GazeExperiment
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.chat import Chat
 from deper_jax.models.vlm.generation import Request
-from deper_jax.plan import plan as make_plan
+from deper_jax.plan import plan_on, programs
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.programs import Program, measure
-from deper_jax.training.stages import schedule
+from deper_jax.training.stage import Schedule
 from deper_jax.training.step import Steps
 from tests.tiny_coco import save_coco, save_resnet, small_gaze
 from tests.tiny_runs import flags
@@ -38,8 +31,8 @@ from tests.tiny_runs import flags
 ON_EIGHT_DEVICES = """
 import json, sys, jax
 from deper_jax import load_config
-from deper_jax.plan import plan
-print(json.dumps(plan(load_config("base", json.loads(sys.argv[1])), jax.devices(), 2**30)))
+from deper_jax.plan import plan_on
+print(json.dumps(plan_on(load_config("base", json.loads(sys.argv[1])), jax.devices(), 2**30)))
 """
 
 
@@ -51,18 +44,17 @@ def shapes(lowered):
 def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monkeypatch, steers):
     reached = {"backbone.max_pixels": 8 * 28**2, "cache.prefix_gb": 0, "evaluation.batch": 2}
     config = load_config("base", fields | reached | {"steering.enabled": steers})
-    trials, subjects = Study.load(study).trials, ["focused", "terse", "vivid"]
-    monkeypatch.setattr(deper, "_SUBJECTS", len(subjects))
-    monkeypatch.setattr(stand_ins, "RoughChat", lambda _: Chat(Pretrained.find(tiny_qwen2vl)))
-    planned = {each.name: each.lowered for each in deper.programs(config, Mesh())}
+    monkeypatch.setattr(stand_ins, "_SUBJECTS", 3)
+    tokenizer = Chat(Pretrained.find(tiny_qwen2vl))
+    monkeypatch.setattr(abstract_models, "RoughChat", lambda _: tokenizer)
+    planned = {each.name: each.lowered for each in programs(config, Mesh())}
 
-    method = DeperMethod(load_inputs(config, lambda _, name: name), subjects)
-    for stage in method.stages:
-        task = stage(method.inputs, trials, subjects)
-        steps = Steps(task, method.model, schedule(task.name, task.settings, 1), 0, Mesh())
-        assert (
-            steps.lower(task.batch(0, trials)).as_text() == planned[f"{task.name} stage"].as_text()
-        )
+    experiment = DeperExperiment(config)
+    experiment.set_up(None)
+    method, trials = experiment.method, experiment.trials
+    for stage in experiment.stages():
+        steps = Steps(stage, method.model, Schedule.of(stage), 0, Mesh())
+        assert steps.lower(stage.batch(0)).as_text() == planned[f"{stage.name} stage"].as_text()
 
     adapted = method.model.adapt(np.zeros((1, config.model.width), np.float32))
     requests = [Request(method.inputs.soft_prompt(trial.image), *adapted) for trial in trials[:2]]
@@ -85,7 +77,7 @@ def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monke
 def test_few_shot_prompts_hold_their_examples(fields):
     def prefixes(method):
         config = load_config(f"base:method={method}", fields | {"data.k_support": 2})
-        return {each.name: each for each in deper.programs(config, Mesh())}["prefixes"]
+        return {each.name: each for each in programs(config, Mesh())}["prefixes"]
 
     few, zero = prefixes("few_shot"), prefixes("zero_shot")
     assert few.flops / few.batch > 3 * zero.flops / zero.batch
@@ -102,7 +94,7 @@ def test_a_plan_for_eight_devices(fields):
     assert plan["fits"] and all(each["bytes_per_chip"] > 0 for each in plan["programs"])
 
     # Twice the images, each with two trials, on eight times the devices.
-    alone = next(deper.programs(load_config("base", fields), Mesh()))
+    alone = next(programs(load_config("base", fields), Mesh()))
     assert plan["programs"][0]["batch"] == alone.batch == 4
     assert plan["flops_per_chip"] == pytest.approx(alone.flops * 2 / 8)
     assert "It fits" in command._text(plan | {"topology": "cpu"})
@@ -111,7 +103,7 @@ def test_a_plan_for_eight_devices(fields):
 
 def test_a_mesh_that_train_refuses_is_not_planned():
     with pytest.raises(DeperError, match="Did you mean 'always'"):
-        make_plan(load_config("deper_flickr30k", {"mesh.remat": "alway"}), jax.devices(), 2**34)
+        plan_on(load_config("deper_flickr30k", {"mesh.remat": "alway"}), jax.devices(), 2**34)
 
 
 def test_memory_is_arguments_results_and_what_lies_beside():
@@ -150,15 +142,11 @@ def test_the_tpu_compiler(fields):
 def test_a_gazing_pattern_run_has_the_planned_batches(tmp_path):
     coco, resnet = save_coco(tmp_path / "coco"), save_resnet(tmp_path / "resnet")
     config = load_config("gaze_table1:regions=labelled", small_gaze(coco, resnet))
-    planned = {each.name: shapes(each.lowered) for each in gaze.programs(config, Mesh())}
+    planned = {each.name: shapes(each.lowered) for each in programs(config, Mesh())}
     assert list(planned) == ["pointer stage", "captioner stage", "pointing", "decoding"]
 
-    data = CocoDataset.load(config)
-    extractor = FeatureExtractor(config, data.labels(config), None, lambda _, name: name)
-    examples = data.examples(data.folder.photos, extractor)
-    for name in ("pointer", "captioner"):
-        batch = TASKS[name](PhotoInputs(config, extractor, Vocabulary([])), examples).batch(
-            0, examples
-        )
-        real = [(each.shape, each.dtype) for each in jax.tree.leaves(jax.device_put(batch))]
-        assert planned[f"{name} stage"][-3 - len(real) : -3] == real  # Then key, index and rate.
+    experiment = GazeExperiment(config)
+    experiment.set_up(None)
+    for stage in experiment.stages():
+        real = [(x.shape, x.dtype) for x in jax.tree.leaves(jax.device_put(stage.batch(0)))]
+        assert planned[f"{stage.name} stage"][-3 - len(real) : -3] == real  # Then key, index, rate.

@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import deper_jax
-from deper_jax.training.log import read_log
+from deper_jax.storage.log import read_log
 from tests.jobs import run_job
 from tests.tiny_coco import save_coco, save_resnet, small_gaze
 from tests.tiny_runs import read_lines, read_rows, write_rows

@@ -12,8 +12,8 @@ from safetensors.numpy import load_file
 
 from deper_jax import DeperError, Personalizer, Study
 from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.storage.run import locked
-from deper_jax.training.log import read_log
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.log import read_log
 from tests.tiny_models import SMOLVLM
 from tests.tiny_runs import flags, read_rows, write_rows
 
@@ -150,7 +150,7 @@ def test_bfloat16_stays_near_float32(run, train):
 
 
 def test_a_folder_in_use_or_with_other_files_is_refused(train, tmp_path):
-    with locked(tmp_path), pytest.raises(DeperError, match="Another process"):
+    with Folder(tmp_path).locked(), pytest.raises(DeperError, match="Another process"):
         train(workdir=tmp_path)
     (tmp_path / "config.json").write_text("mine")
     with pytest.raises(DeperError, match="is no run"):

@@ -15,7 +15,7 @@ from tests.tiny_coco import SIZE, save_coco
 def examples_of(fields):
     config = load_config("gaze_table3", fields)
     data = CocoDataset.load(config)
-    extractor = FeatureExtractor(config, data.labels(config), data.file, lambda _, name: name)
+    extractor = FeatureExtractor(config, data.labels(config), data.file)
     return {each.photo.id: each for each in data.examples(data.folder.photos, extractor)}
 
 

@@ -12,6 +12,11 @@ and in `released.json` what each of them gave. Its runs use the pretrained model
 import tarfile
 from pathlib import Path
 
+import pytest
+
+from deper_jax.storage.log import read_log
+from tests.tiny_runs import read_lines
+
 
 def unpack(release, folder):
     """Runs name their data by relative paths, so work in `folder` to use them."""
@@ -19,6 +24,17 @@ def unpack(release, folder):
         _extract("0.1.0", folder, only=("backbone", "encoder"))
     _extract(release, folder)
     return folder
+
+
+def losses(run):
+    return [entry["loss"] for entry in read_log(Path(run)) if "loss" in entry]
+
+
+def assert_predicts_as(folder, released):
+    found, stored = (read_lines(Path(f, "predictions.jsonl")) for f in (folder, released))
+    assert len(found) >= 5
+    for new, old in zip(found, stored, strict=True):
+        assert new == old | ({"nll": pytest.approx(old["nll"], rel=1e-4)} if "nll" in old else {})
 
 
 def _extract(release, folder, only=""):

@@ -8,7 +8,7 @@ import numpy as np
 from deper_jax.report.captions import Sample, caption_sections
 from deper_jax.report.contents import ScoredTrial, Subject
 from deper_jax.report.descriptions import description_sections
-from deper_jax.report.page import write_report
+from deper_jax.report.page import render_report
 
 BOXES = np.array([[0.0, 0.0, 0.5, 0.5, 0.2], [0.5, 0.25, 1.0, 0.75, 1.5]])
 LOG = [
@@ -73,7 +73,7 @@ def description_report(folder, image, **changes):
     } | changes
     people = parts.pop("subjects"), parts.pop("trials")
     sections = description_sections(parts["config"], parts["metrics"], *people)
-    write_report(folder / "report.html", **parts, sections=sections)
+    (folder / "report.html").write_bytes(render_report(**parts, sections=sections))
     return folder / "report.html"
 
 
@@ -98,7 +98,9 @@ def caption_report(folder, image, captioner="nic", **changes):
     )
     sections = caption_sections(config, metrics, [sample])
     path = folder / "report.html"
-    write_report(path, title="coco", config=config, metrics=metrics, log=LOG, sections=sections)
+    path.write_bytes(
+        render_report(title="coco", config=config, metrics=metrics, log=LOG, sections=sections)
+    )
     return path
 
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from deper_jax.report.contents import Subject
-from deper_jax.report.page import write_report
+from deper_jax.report.page import render_report
 from tests.pictures import picture
 from tests.report.samples import (
     LOG,
@@ -237,7 +237,9 @@ def test_the_page_names_the_weights(render):
 def test_an_experiment_without_sections_gets_a_table_of_its_scores(tmp_path):
     metrics = {"test": {"error": 0.1}, "settings": {"split": "test"}}
     path = tmp_path / "report.html"
-    write_report(path, title="toy", config={"seed": 0}, metrics=metrics, log=LOG, sections=[])
+    path.write_bytes(
+        render_report(title="toy", config={"seed": 0}, metrics=metrics, log=LOG, sections=[])
+    )
     page = Page.of(path)
     assert page.rows == [["Score", "Value"], ["error", "0.100"]]
     assert list(page.sections) == ["head", "scores", "training", "settings"]

@@ -142,8 +142,10 @@ def test_another_run_can_be_the_baseline(tiny_starters, tmp_path):
     with pytest.raises(DeperError, match="the model that it would be compared with"):
         load_systems(run, run)
     other = Run.open(shutil.copytree(run, tmp_path / "other"))
-    other.save_trained(other.trained()._replace(model_id="another"))
-    assert load_systems(run, other.folder).baseline.system == System("DEPER (other)", "another")
+    other.save_model(other.model()._replace(id="another"), {})
+    assert load_systems(run, other.folder.path).baseline.system == System(
+        "DEPER (other)", "another"
+    )
 
 
 def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(

@@ -4,27 +4,28 @@ import time
 import numpy as np
 import pytest
 
-from deper_jax import DeperError, Persona
+from deper_jax import DeperError, Persona, Study
 from deper_jax.data import copies
 from deper_jax.storage import mirror
-from deper_jax.storage import mirror as outputs
 from deper_jax.storage.features import FeatureCache
-from deper_jax.storage.run import Run, local_folder, locked
-from deper_jax.training.log import read_log
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.log import read_log
+from deper_jax.storage.run import Run
 from tests.buckets import Buckets
+from tests.tiny_runs import save_study
 from tests.training.test_loop import Regression, fit, losses
 
 
 @pytest.fixture(autouse=True)
 def buckets(tmp_path, monkeypatch):
-    monkeypatch.setattr(outputs, "_BEAT", 0.01)
+    monkeypatch.setattr(mirror, "_BEAT", 0.01)
     return Buckets.install(tmp_path / "buckets")
 
 
 def fit_in(address, task):
-    folder = local_folder(address)
-    with locked(folder):
-        return fit(folder, task)
+    folder = Folder.open(address)
+    with folder.locked():
+        return fit(folder.path, task)
 
 
 def test_a_copy_follows_the_bucket_and_fetches_only_what_changed(buckets, caplog):
@@ -97,7 +98,7 @@ def test_a_connection_lost_at_any_request_of_a_save_loses_nothing(buckets, tmp_p
 
 
 def test_a_folder_in_use_is_refused_and_that_of_a_killed_run_is_taken(buckets, monkeypatch):
-    folder = local_folder("gs://b/run")
+    folder = Folder.open("gs://b/run")
     buckets.pipe_file("b/run/.lock", b"left behind")
 
     def until_the_next_beat(_, sleep=time.sleep):
@@ -105,19 +106,19 @@ def test_a_folder_in_use_is_refused_and_that_of_a_killed_run_is_taken(buckets, m
         while buckets.cat_file("b/run/.lock") == before:
             sleep(0.01)
 
-    with locked(folder):
-        monkeypatch.setattr(outputs.time, "sleep", until_the_next_beat)
-        with pytest.raises(DeperError, match="Another process"), locked(folder):
+    with folder.locked():
+        monkeypatch.setattr(mirror.time, "sleep", until_the_next_beat)
+        with pytest.raises(DeperError, match="Another process"), folder.locked():
             pass
     assert not buckets.find("b/run")
 
 
 def test_a_run_whose_folder_was_taken_writes_no_more(buckets, monkeypatch):
-    monkeypatch.setattr(outputs, "_BEAT", 1000)
-    folder = local_folder("gs://b/run")
-    with pytest.raises(DeperError, match="has taken gs://b/run"), locked(folder):
+    monkeypatch.setattr(mirror, "_BEAT", 1000)
+    folder = Folder.open("gs://b/run")
+    with pytest.raises(DeperError, match="has taken gs://b/run"), folder.locked():
         buckets.pipe_file("b/run/.lock", b"another")
-        (folder / "log.jsonl").write_text("{}")
+        (folder.path / "log.jsonl").write_text("{}")
     mirror.push()
     assert list(buckets.find("b/run")) == ["b/run/.lock"]
 
@@ -137,3 +138,17 @@ def test_features_that_one_machine_computed_serve_another(buckets, tmp_path, mon
     buckets.pipe_file(key, buckets.cat_file(key)[:-9])
     assert [on_a_new_machine(3), on_a_new_machine(4)] == [3, 3]
     assert on_a_new_machine(5, "other", gigabytes=1e-5) == 5 and len(buckets.find("b/cache")) == 1
+
+
+def test_of_a_study_in_a_bucket_only_the_pictures_stay_in_the_cache(buckets, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPER_CACHE", str(tmp_path / "cache"))
+    buckets.upload(save_study(tmp_path / "study"), "b/study")
+    first, second = (Study.load("gs://b/study") for _ in range(2))
+    assert first.digest == second.digest == Study.load(tmp_path / "study").digest
+    assert not list((tmp_path / "cache").rglob("*.csv"))
+
+
+def test_a_copy_that_was_cut_short_is_fetched_again(buckets):
+    buckets.pipe_file("b/model/weights", b"whole")
+    (copies.local_copy("gs://b/model") / "weights").write_bytes(b"who")
+    assert (copies.local_copy("gs://b/model") / "weights").read_bytes() == b"whole"

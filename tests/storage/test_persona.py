@@ -41,3 +41,15 @@ def test_a_cut_or_missing_file_is_named(tmp_path):
     for name in ("a", "absent"):
         with pytest.raises(DeperError, match=name):
             Persona.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("content", [b"\xff\xd8 a photo", b"subject,image\n", None])
+def test_saving_replaces_a_persona_and_nothing_else(tmp_path, content):
+    persona = Persona.load(write(tmp_path / "a"))
+    other = write(tmp_path / "b", kind="model")
+    other.write_bytes(before := content or other.read_bytes())
+    with pytest.raises(DeperError, match="is not a persona, so it is left as it is"):
+        persona.save(other)
+    assert other.read_bytes() == before
+    persona.save(write(tmp_path / "c", model_id="other"))
+    assert Persona.load(tmp_path / "c").model_id == "abc"

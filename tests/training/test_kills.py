@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 
+from deper_jax.storage.folder import Folder
 from deper_jax.storage.stages import StageFolder
 from tests.training.test_loop import Regression, fit, losses
 
@@ -27,7 +28,7 @@ def test_ten_kills_at_random_moments_lose_and_change_nothing(tmp_path):
         process.kill()
         process.join()
         assert process.exitcode in (0, -9)
-        saved.append(StageFolder(cut / "stages/s").steps_taken)
+        saved.append(StageFolder(Folder(cut / "stages/s")).steps_taken)
         assert saved[-1] >= max(saved[-2], len(losses(cut)) - 4)  # One save may be under way.
     assert len(set(saved)) > 3
     np.testing.assert_array_equal(fit(cut, task, **STAGE)["kernel"], whole["kernel"])

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -16,16 +17,19 @@ from tensorboardX.proto.event_pb2 import Event
 
 from deper_jax.errors import DeperError
 from deper_jax.storage.checkpoints import Checkpoints
-from deper_jax.training.log import read_log
-from deper_jax.training.loop import Trainer
+from deper_jax.storage.folder import Folder
+from deper_jax.storage.log import read_log
+from deper_jax.storage.run import Run
+from deper_jax.storage.weights import weights_of
+from deper_jax.training import loop
 from deper_jax.training.mesh import Mesh
-from deper_jax.training.stage import Outcome, Schedule
+from deper_jax.training.stage import Outcome, Stage
 
 X = np.random.default_rng(0).normal(size=(64, 3)).astype("float32")
 
 
 @dataclasses.dataclass
-class Regression:
+class Regression(Stage):
     """Learns y = x₀ - x₁, with noise from the key and a carry that feeds back into the loss."""
 
     size: int = 4
@@ -33,14 +37,12 @@ class Regression:
     fail_at: int = -1
     poison_at: int = -1
     validation_slope: float | None = None
-    frozen = None
-    monitor = "loss"
-    batches_per_epoch = 1.0
+    name = "s"
 
     def __post_init__(self):
         self.rates, self.carry = {"kernel": 0.1}, jnp.zeros(())
 
-    def batch(self, index, rows):
+    def batch(self, index):
         if index == self.fail_at:
             raise KeyboardInterrupt
         x = X[index * self.size : (index + 1) * self.size]
@@ -56,15 +58,14 @@ class Regression:
         return Outcome(jnp.mean((model(x)[:, 0] + carry - y) ** 2), {}, jnp.int32(len(x)), carry)
 
 
-def fit(run, task, **stage):
-    def feed(task, indices):
-        return (task.batch(index, []) for index in indices)
-
+def fit(folder, stage, **settings):
+    """Batches are read only when they are asked for, so that a fault comes at a known step."""
+    stage.settings = {"steps": 10, "validate_every": 2} | settings
     model = nnx.Linear(3, 1, kernel_init=nnx.initializers.zeros, rngs=nnx.Rngs(0))
-    trainer = Trainer(run=run, feed=feed, mesh=Mesh(), seed=0, log_every=1)
-    return trainer.fit(
-        task, model, Schedule(**{"name": "s", "steps": 10, "validate_every": 2} | stage)
-    )
+    fields = {"experiment": "toy", "seed": 0, "logging": {"every": settings.get("log_every", 1)}}
+    with mock.patch.object(loop, "feed", lambda batch, indices: (batch(i) for i in indices)):
+        trained = loop.fit(stage, model, Run(Folder(folder), fields, {"digests": {}}), Mesh())
+    return weights_of(trained)
 
 
 def losses(run):
@@ -75,7 +76,7 @@ def test_accumulated_steps_are_pytorchs_clipped_adamw_on_the_whole_batch(tmp_pat
     kernel = torch.zeros(3, requires_grad=True)
     optimizer = torch.optim.AdamW([kernel], lr=0.1, weight_decay=0.3)
     for step in range(5):
-        x, y = map(torch.tensor, Regression(size=8).batch(step, []))
+        x, y = map(torch.tensor, Regression(size=8).batch(step))
         optimizer.zero_grad()
         ((x @ kernel - y) ** 2).mean().backward()
         torch.nn.utils.clip_grad_norm_([kernel], 1.0)
@@ -109,7 +110,7 @@ def test_the_weights_that_validate_best_are_kept(tmp_path):
 def test_nan_stops_the_stage_and_is_not_saved(tmp_path):
     with pytest.raises(DeperError, match="NaN or infinity at step 6"):
         fit(tmp_path, Regression(poison_at=5))
-    with Checkpoints(tmp_path / "stages/s/checkpoints") as checkpoints:
+    with Checkpoints(Folder(tmp_path / "stages/s/checkpoints")) as checkpoints:
         assert checkpoints.latest_step == 4
     assert np.isfinite(fit(tmp_path, Regression())["kernel"]).all()
 
@@ -162,7 +163,7 @@ def test_step_decay_momentum_and_clipped_values_are_pytorchs(tmp_path):
     optimizer = torch.optim.Adam([kernel], lr=0.1, betas=(0.8, 0.999))
     schedule = torch.optim.lr_scheduler.StepLR(optimizer, 3, 0.5)
     for step in range(8):
-        x, y = map(torch.tensor, Regression().batch(step, []))
+        x, y = map(torch.tensor, Regression().batch(step))
         optimizer.zero_grad()
         ((x @ kernel - y) ** 2).mean().backward()
         torch.nn.utils.clip_grad_value_([kernel], 0.4)
@@ -197,10 +198,10 @@ def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, monkeypatch):
     went_on, write, seen = threading.Event(), Checkpoints._write, []
 
     class Watched(Regression):
-        def batch(self, index, rows):
+        def batch(self, index):
             if index == 3:
                 went_on.set()
-            return super().batch(index, rows)
+            return super().batch(index)
 
     def late(*arguments):
         seen.append(went_on.wait(60))
@@ -218,10 +219,10 @@ def test_training_goes_on_while_a_checkpoint_is_written(tmp_path, monkeypatch):
 @pytest.mark.parametrize("steps", [3, 10])
 def test_sigterm_saves_the_step_that_it_came_in(tmp_path, steps):
     class Preempted(Regression):
-        def batch(self, index, rows):
+        def batch(self, index):
             if index == 2:
                 os.kill(os.getpid(), signal.SIGTERM)
-            return super().batch(index, rows)
+            return super().batch(index)
 
     before = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit) as end:
@@ -230,3 +231,31 @@ def test_sigterm_saves_the_step_that_it_came_in(tmp_path, steps):
     resumed = fit(tmp_path / "cut", Regression(noise=0.3, fail_at=2), steps=steps)
     whole = fit(tmp_path / "whole", Regression(noise=0.3), steps=steps)
     np.testing.assert_array_equal(resumed["kernel"], whole["kernel"])
+
+
+def test_steps_that_are_not_logged_are_still_checked_for_nan(tmp_path):
+    with pytest.raises(DeperError, match="NaN or infinity at step 3"):
+        fit(tmp_path, Regression(poison_at=2), validate_every=None, log_every=10)
+
+
+def test_a_stage_that_validates_only_at_its_end_is_still_saved_on_the_way(tmp_path, monkeypatch):
+    monkeypatch.setattr("deper_jax.training.stage._SAVE_EVERY", 4)
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path, Regression(validation_slope=0.5, fail_at=9), validate_every=None)
+    kept = fit(tmp_path, Regression(validation_slope=0.5, fail_at=7), validate_every=None)
+    assert [entry["step"] for entry in read_log(tmp_path) if "val_loss" in entry] == [10]
+    np.testing.assert_array_equal(kept["kernel"], fit(tmp_path / "last", Regression())["kernel"])
+
+
+def test_a_full_disk_under_the_log_is_one_message(tmp_path):
+    if not Path("/dev/full").exists():
+        pytest.skip("needs /dev/full")
+
+    class Filling(Regression):
+        def batch(self, index):
+            (tmp_path / "log.jsonl").unlink()
+            (tmp_path / "log.jsonl").symlink_to("/dev/full")
+            return super().batch(index)
+
+    with pytest.raises(DeperError, match=r"log\.jsonl could not be written: No space.*Make room"):
+        fit(tmp_path, Filling())

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from deper_jax import DeperError
-from deper_jax.storage import hosts
+from deper_jax.storage import exchange
+from deper_jax.training import hosts
 from deper_jax.training.mesh import Mesh
 
 
@@ -37,7 +38,7 @@ def test_a_cluster_that_did_not_ask_is_not_joined(monkeypatch):
     monkeypatch.setattr("jax.distributed.initialize", lambda **settings: calls.append(settings))
     monkeypatch.setenv("SLURM_NTASKS", "4")
     hosts.join()
-    assert not calls and hosts.count() == 1
+    assert not calls and exchange.count() == 1
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_gpu_hosts_compile_every_program_together(platform, count, cached, monke
     monkeypatch.setattr("jax.distributed.initialize", lambda: None)
     monkeypatch.setattr("jax.config.update", settings.__setitem__)
     monkeypatch.setattr("jax.default_backend", lambda: platform)
-    monkeypatch.setattr(hosts, "_place", lambda: (0, count))
+    monkeypatch.setattr(exchange, "place", lambda: (0, count))
     monkeypatch.setenv("DEPER_COORDINATOR", "auto")
     hosts.join()
     assert settings.get("jax_enable_compilation_cache", True) == cached

@@ -50,13 +50,13 @@ def train(setup: Setup) -> Work:
         id="", name="", path=None, size=None, split="train", captions=("",), labelled=NO_REGIONS
     )
     inputs: Any = settings.Fields(config=config)
-    task = CaptionerStage(inputs, [Example(photo, View(Path(), "", NO_REGIONS), ((),))])
+    objective = CaptionerStage(inputs, [Example(photo, View(Path(), "", NO_REGIONS), ((),))])
     model = nnx.Dict(captioner=captioner)
     optimizer = {name: stage[name] for name in ("momentum", "clip_value")}
-    step, flops = stepper(task, model, batch, clip=0.0, **optimizer)
+    step, flops = stepper(objective, model, batch, clip=0.0, **optimizer)
 
     def plain_loss(model: Any) -> Any:
-        return task.cross_entropy(model.captioner, jax.device_put(batch), None)[0]
+        return objective.cross_entropy(model.captioner, jax.device_put(batch), None)[0]
 
     loss, gradients = jax.device_get(jax.jit(jax.value_and_grad(plain_loss))(model))
     answers = {"loss": loss, "gradient": weights_of(gradients)["captioner.language.image.kernel"]}

@@ -10,8 +10,8 @@ from PIL import Image
 from benchmarks.speed import settings
 from benchmarks.speed.cases import Setup
 from deper_jax.data.study.trial import Trial
+from deper_jax.deper.abstract_models import RoughChat
 from deper_jax.deper.frozen import FrozenModels
-from deper_jax.deper.stand_ins import RoughChat
 from deper_jax.models.encoders.encoder import ImageEncoder
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.vlm.backbone import Backbone

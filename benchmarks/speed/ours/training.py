@@ -10,15 +10,15 @@ from deper_jax.training.stage import Schedule
 from deper_jax.training.step import Steps
 
 
-def stepper(task: Any, model: nnx.Module, batch: Any, **stage: Any) -> tuple[Any, float]:
+def stepper(objective: Any, model: nnx.Module, batch: Any, **stage: Any) -> tuple[Any, float]:
     """A function that takes the next step and gives its terms, and the FLOPs of one step."""
-    schedule = Schedule(name=task.name, steps=1, validate_every=1, **stage)
-    steps = Steps(task, model, schedule, 0, Mesh(devices=jax.devices()[:1]))
+    schedule = Schedule(steps=1, validate_every=1, **stage)
+    steps = Steps(objective, model, schedule, 0, Mesh(devices=jax.devices()[:1]))
     state = steps.first_state()
 
     def step() -> dict[str, float]:
         nonlocal state
         state, terms = steps.train(state, batch, 0)
-        return terms
+        return jax.tree.map(float, jax.device_get(terms))
 
     return step, steps.flops(batch)

@@ -42,33 +42,33 @@ def train(setup: Setup, images: int, subjects: int, keep: bool) -> Work:
     inputs = _inputs(setup, stages={"adapter": stage}, cache={"prefix_gb": 100.0 * keep})
     trials = [dataclasses.replace(each, split="train") for each in materials.trials(setup)]
     people = sorted({each.subject for each in trials})
-    model, task = DeperMethod(inputs, people).model, _Stage(inputs, trials, people)
+    model, objective = DeperMethod(inputs, people).model, _Stage(inputs, trials, people)
     # The first batch of the plan that is full, and in which no image comes twice.
     index = next(
         index
         for index in range(1000)
-        if (rows := task._training[index]).min() >= 0
+        if (rows := objective.sampler[index]).min() >= 0
         and len({trials[row].image for row in rows[:, 0]}) == images
     )
     began = time.perf_counter()
-    batch = task.batch(index, trials)
+    batch = objective.batch(index)
     caching = time.perf_counter() - began
 
-    groups = [[trials[row] for row in group] for group in task.targets]
+    groups = [[trials[row] for row in group] for group in objective.targets]
     others = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), batch.others)
     encode = jax.jit(lambda deper, *given: deper.encoder(deper.inputs(*given), Dropout()))
     given = {
         "prompts": [_prompt(inputs, group[0].image) for group in groups],
         "replies": [inputs.reply(each) for group in groups for each in group],
         "Z": tuple(
-            jax.device_get(encode(model.deper, others, task.frozen.embedding.embedding[...]))
+            jax.device_get(encode(model.deper, others, objective.frozen.embedding.embedding[...]))
         ),
         "subjects": batch.subjects.ravel(),
         "weights": jax.device_get(weights_of(model.deper)),
         "heads": inputs.config.model.heads,
     }
     step, flops = stepper(
-        task, model, batch, weight_decay=settings.WEIGHT_DECAY, clip=settings.CLIP
+        objective, model, batch, weight_decay=settings.WEIGHT_DECAY, clip=settings.CLIP
     )
     return Work(step, given, flops, caching=caching)
 

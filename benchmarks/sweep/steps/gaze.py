@@ -7,7 +7,6 @@ the other viewers are scored on those alone.
 
 import collections
 import csv
-import dataclasses
 import statistics
 import sys
 from collections.abc import Iterator, Mapping
@@ -21,8 +20,8 @@ from deper_jax.data.coco.photos import Regions
 from deper_jax.gaze.decoding import predict_gaze
 from deper_jax.gaze.examples import Indices
 from deper_jax.gaze.features import View
+from deper_jax.gaze.model import load_model
 from deper_jax.gaze.rules import RULES, by_rule
-from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics.orders import kendall_tau
 from deper_jax.storage.run import Run
 
@@ -63,16 +62,15 @@ def rows_of(view: View, looks: Looks, predicted: Looks) -> Iterator[dict[str, An
 def score_gaze(out: Path, folder: Path, study: Path) -> None:
     run, found = Run.open(folder), read_looks(study)
     # Neither limit bears on a pointer network's weights, and no label may be cut.
-    config, most = dict(run.config), max(len(view.regions) for view in found)
-    config["model"] = {**config["model"], "max_sequence": most}
-    config["data"] = {**config["data"], "max_regions": most, "candidates": most}
-    trained = TrainedGaze.of(dataclasses.replace(run, config=config), None)
+    config, most = run.config, max(len(view.regions) for view in found)
+    config.model.max_sequence = config.data.max_regions = config.data.candidates = most
+    model, inputs = load_model(run, None, config.cache.disk_gb)
 
     def request(view: View, look: Indices) -> tuple[View, Indices]:
         return view, () if config["pointer"] == "gp" else tuple(sorted(look))
 
     requests = list({request(v, look): 0 for v, looks in found.items() for look in looks.values()})
-    said = dict(zip(requests, predict_gaze(trained.model, trained.inputs, requests), strict=True))
+    said = dict(zip(requests, predict_gaze(model, inputs, requests), strict=True))
     rows = []
     for view, looks in found.items():
         rows += rows_of(view, looks, {s: said[request(view, look)] for s, look in looks.items()})

@@ -8,18 +8,22 @@ from benchmarks.sweep.samples import write_rows
 from benchmarks.sweep.steps.scores import rows_of_people
 from deper_jax.cli.allocator import keep_freed_memory
 from deper_jax.data.study.study import Study
+from deper_jax.deper.evaluation import enrol_groups
+from deper_jax.deper.frozen import FrozenModels
 from deper_jax.deper.trained import TrainedModel
-from deper_jax.evaluate import enrol_groups
 from deper_jax.metrics.scorer import Row, Scorer
 from deper_jax.storage.run import Run
 
 
 def score_held_out(out: Path, folder: Path) -> None:
-    model = TrainedModel.of(Run.open(folder))
+    run = Run.open(folder)
+    model = TrainedModel.of(
+        run, frozen=FrozenModels.load(run.config, run, run.config.cache.disk_gb)
+    )
     method, study, rows = model.method, Study.load(model.run.config["data"]["path"]), []
     held_out = sorted((t for t in study.trials if t.split == "val"), key=lambda t: t.name)
     with Scorer(language=method.config.evaluation.language) as scorer:
-        for group in enrol_groups(model, study, "val"):
+        for group in enrol_groups(model, study.trials, "val"):
             trials, requests = [t for t in held_out if t.subject in group.personas], []
             for image, peers in itertools.groupby(trials, lambda trial: trial.image):
                 requests += method.requests(image, [group.personas[t.subject] for t in peers])

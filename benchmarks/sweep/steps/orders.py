@@ -4,21 +4,20 @@ import sys
 from pathlib import Path
 
 from benchmarks.sweep.samples import write_rows
-from deper_jax.config import config_of
 from deper_jax.gaze.dataset import CocoDataset
-from deper_jax.gaze.predictions import orderings, run_trials
+from deper_jax.gaze.model import load_model
+from deper_jax.gaze.predictions import orderings, predict
 from deper_jax.gaze.rules import RULES
-from deper_jax.gaze.trained import TrainedGaze
 from deper_jax.metrics.orders import Ordering, statistics
 from deper_jax.storage.run import Run
 
 
 def score_orders(out: Path, folder: Path) -> None:
     run = Run.open(folder)
-    data = CocoDataset.load(config_of(run.config))
-    trained = TrainedGaze.of(run, data.file)
+    data = CocoDataset.load(run.config)
+    model, inputs = load_model(run, data.file, run.config.cache.disk_gb)
     photos = [photo for photo in data.folder.photos if photo.split == "test"]
-    trials = run_trials(trained, data.examples(photos, trained.inputs.extractor))
+    trials = predict(model, inputs, data.examples(photos, inputs.extractor))
     write_rows(
         out,
         (

@@ -19,7 +19,7 @@ def check_examples(trials: Sequence[Trial]) -> None:
         raise DeperError(
             f"An example must be a Trial(image=..., description=...), not {strays[0]!r:.80}."
         )
-    if len(subjects := sorted({trial.subject for trial in trials})) > 1:
+    if len(subjects := sorted({trial.subject for trial in trials} - {""})) > 1:
         raise DeperError(
             f"A persona is one person's, but the trials are of {subjects[0]!r} and {subjects[1]!r}."
         )

@@ -12,7 +12,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from deper_jax.data.files import cache_dir, digest, file_digest
-from deper_jax.data.images import MAX_PIXELS, ImageError, verify_image
+from deper_jax.data.images import MAX_PIXELS, ImageError, open_image, verify_image
 
 _REMEMBERED_FROM = 1000
 _THREADS = 4
@@ -39,6 +39,16 @@ def damaged_images(files: Mapping[str, Path]) -> dict[str, str]:
 def image_digests(files: Mapping[str, Path]) -> dict[str, str]:
     """Returns the SHA-256 of each file's bytes."""
     return _for_each(files, lambda name: file_digest(files[name]), "hashing images")
+
+
+def pixel_digests(files: Mapping[str, Path]) -> dict[str, str]:
+    """Returns the SHA-256 of each picture's pixels, which is the same in any lossless format."""
+
+    def pixels(name: str) -> str:
+        image = open_image(files[name])
+        return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
+
+    return _for_each(files, pixels, "comparing images")
 
 
 def _for_each(

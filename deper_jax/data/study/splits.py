@@ -26,7 +26,11 @@ def with_splits(
     nobody is drawn to be unseen, and the training rows of those subjects become support.
     """
     if absent := set(unseen or ()) - set(study.subjects):
-        log.warning("data.unseen names subjects who are not in the study: %s.", _some(absent))
+        raise DeperError(
+            f"data.unseen names subjects who are not in {study.path}: {_some(absent)}. Its own are "
+            f"{_some(set(study.subjects))}. Name some of those with --config.data.unseen=ID,ID, or "
+            "leave the choice to the study with --config.data.unseen=none."
+        )
     if _has_split(study):
         _warn_of_unenrollable(study.trials)
         return _as_support(study.trials, unseen or ())
@@ -51,7 +55,7 @@ def as_strangers(study: Study, seed: int, k_support: int) -> tuple[Trial, ...]:
     """The trials in file order, split so that every subject is unseen.
 
     Training rows become support. Without a split column, `k_support` seeded rows of each
-    subject are support and the rest are test.
+    subject are support, as are any others of the same scenes, and the rest are test.
     """
     if _has_split(study):
         splits = {t: "support" if t.split == "train" else t.split for t in study.trials}
@@ -59,16 +63,17 @@ def as_strangers(study: Study, seed: int, k_support: int) -> tuple[Trial, ...]:
     else:
         splits = dict.fromkeys(study.trials, "test")
         for subject in study.subjects:
-            support = _shuffled(study.trials_of(subject), str(seed))[:k_support]
-            splits.update(dict.fromkeys(support, "support"))
+            trials = _shuffled(study.trials_of(subject), str(seed))
+            scenes = {trial.scene for trial in trials[:k_support]}
+            splits.update({trial: "support" for trial in trials if trial.scene in scenes})
         remedy = f"A subject needs more than the {k_support} that enrol them."
     if "test" not in splits.values():
         raise DeperError(f"{study.path} has no trials to test on. {remedy}")
-    trials = tuple(dataclasses.replace(t, split=splits[t]) for t in study.trials)
-    _warn_of_unenrollable(trials)
-    if untested := set(study.subjects) - {t.subject for t in trials if t.split == "test"}:
+    split = tuple(dataclasses.replace(t, split=splits[t]) for t in study.trials)
+    _warn_of_unenrollable(split)
+    if untested := set(study.subjects) - {t.subject for t in split if t.split == "test"}:
         log.warning("No trials are left to test on for %s. %s", _some(untested), remedy)
-    return trials
+    return split
 
 
 def enrolment_trials(trials: Sequence[Trial], k_seen: int, k_support: int) -> list[Trial]:

@@ -41,8 +41,12 @@ class Study:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Reads the tables and checks every image. Raises DeperError for an unusable study."""
-        folder = copies.local_copy(path)
-        return cls(folder, *read_folder(folder))
+        with copies.borrowed(path) as folder:
+            return cls(folder, *read_folder(folder))
+
+    def with_trials(self, trials: Iterable[Trial]) -> Self:
+        """The same folder's study with other trials, such as its own in another order."""
+        return type(self)(self.path, trials, self.excluded)
 
     def trials_of(self, subject: str) -> tuple[Trial, ...]:
         """One subject's trials, in file order."""

@@ -15,13 +15,14 @@ from deper_jax.errors import DeperError
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.weights import Weights, with_weights
+from deper_jax.training.stage import Stage
 
 
 class Method(abc.ABC):
     """A method with the given `weights`, or else with those that training starts from.
 
     Attributes:
-        stages: The tasks that train `model`, in order.
+        stages: The kinds of stage that train `model`, in order.
         limits: The config fields at which it cuts a trial.
         personal: Whether personas differ at all.
         subjects: The seen subjects, in the order of their labels.
@@ -50,11 +51,15 @@ class Method(abc.ABC):
         """A new model, which has room for `weights` where they are given."""
         return nnx.Module()
 
+    def stages_on(self, trials: Sequence[Trial]) -> list[Stage]:
+        return [stage(self.inputs, trials, self.subjects) for stage in self.stages]
+
     def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
         """One person's embedding. `seen` says that the model was trained on these very trials."""
         return np.zeros((0, self.backbone.decoder.config.width), np.float32)
 
-    def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
+    def refine(self, trials: Sequence[Trial]) -> Embedding:
+        """One person's embedding, after a few gradient steps on their own descriptions."""
         raise DeperError(f"Refining is for method=deper or lora, not {self.config.method}.")
 
     def examples(self, trials: Sequence[Trial]) -> tuple[Trial, ...]:

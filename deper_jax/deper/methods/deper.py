@@ -27,7 +27,9 @@ from deper_jax.storage.weights import Weights
 _READ_TOGETHER = 8
 
 
-class Model(nnx.Module):
+class DeperModel(nnx.Module):
+    """DEPER, with whichever of LoRA and steering carry its embedding into the backbone."""
+
     def __init__(self, deper: Deper, lora: LoRA | None, steering: Steering | None) -> None:
         self.deper, self.lora, self.steering = deper, lora, steering
 
@@ -40,7 +42,7 @@ class DeperMethod(Method):
     stages = (EncoderStage, AdapterStage)
     limits = ("data.max_tokens", "model.max_words", "model.max_boxes")
 
-    def build(self, weights: Weights | None) -> Model:
+    def build(self, weights: Weights | None) -> DeperModel:
         config, rngs = self.config, nnx.Rngs(self.config.seed)
         if weights is None:
             patch_width = self.inputs.frozen.encoder.model.width
@@ -62,7 +64,7 @@ class DeperMethod(Method):
             lora = LoRA(decoder, **settings, rngs=rngs)
         if config.steering.enabled:
             steering = Steering(config.model.width, decoder.config, config.steering.dropout, rngs)
-        return Model(deper, lora, steering)
+        return DeperModel(deper, lora, steering)
 
     def read(self, trials: Sequence[Trial]) -> Encoding:
         """What DEPER makes of each trial alone, as NumPy arrays."""
@@ -77,9 +79,10 @@ class DeperMethod(Method):
     def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
         return np.mean(self.read(trials).z_s, axis=0)
 
-    def refine(self, embedding: Embedding, trials: Sequence[Trial]) -> Embedding:
-        decoder = self.generator.backbone.decoder
-        return tune(embedding, trials, self.inputs, decoder, self.model)
+    def refine(self, trials: Sequence[Trial]) -> Embedding:
+        """The last trial says when to stop, so the start is made without it."""
+        start = self.embed(trials[:-1] or trials, seen=False)
+        return tune(start, trials, self.inputs, self.generator.backbone.decoder, self.model)
 
     def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
         prompt = self.inputs.soft_prompt(picture)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int
 
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.deper.stages.base import Rows, TrialStage, filled, grouped
+from deper_jax.deper.stages.base import AFTER_TRAINING, Rows, TrialStage
 from deper_jax.deper.stages.subject_losses import subject_losses
 from deper_jax.deper.stages.targets import TargetReader, Targets, description_loss
 from deper_jax.errors import DeperError
@@ -36,6 +36,7 @@ class AdapterBatch(NamedTuple):
 class AdapterStage(TrialStage):
     name = "adapter"
     monitor = "loss_des"
+    unaffected_by = ("stages.tokens.*", *AFTER_TRAINING)
 
     def __init__(
         self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]
@@ -82,13 +83,13 @@ class AdapterStage(TrialStage):
         others = [self._other(row, random) for row in rows.flat for _ in range(count)]
         return np.dstack([rows, np.reshape(others, (*rows.shape, count))])
 
-    def gather(self, rows: np.ndarray, trials: Sequence[Trial], filler: Trial) -> AdapterBatch:
+    def gather(self, rows: np.ndarray, index: int) -> AdapterBatch:
         rows, others = rows[..., 0], rows[..., 1:]
         return AdapterBatch(
-            self._targets(grouped(rows, trials), rows.shape[1], filler),
+            self._targets(self.grouped(rows), rows.shape[1], self.filler(rows)),
             jax.tree.map(
                 lambda x: x.reshape(*others.shape, *x.shape[1:]),
-                self.inputs.for_encoder(filled(others, trials, filler)),
+                self.inputs.for_encoder(self.filled(others)),
             ),
             self.labels[rows],
         )

@@ -1,9 +1,6 @@
-"""What the objectives on a study have in common: their plans, labels and validation."""
+"""What the objectives on a study have in common: their rows, and each row's subject."""
 
-import abc
-import itertools
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,42 +8,39 @@ from jaxtyping import Int
 
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.storage import hosts
-from deper_jax.training.sampler import PADDING, BatchSampler, padded
+from deper_jax.training.sampled import SampledStage
+from deper_jax.training.sampler import PADDING
 
 Rows = Int[np.ndarray, "images trials"]
+# The config fields that only enrolment and the prompting baselines read.
+AFTER_TRAINING = ("data.k_seen", "data.k_support", "prompt.zero_shot", "prompt.few_shot*")
 
 
-class TrialStage(abc.ABC):
+class TrialStage(SampledStage):
     """Trains on the `train` trials of `subjects`, and validates on their `val` trials.
 
     Attributes:
-        name: The stage, which is also its section of `config.stages`.
         labels: Each trial's place in `subjects`, or -1. PADDING indexes a last -1.
     """
-
-    name: str
-    multiple = 1
 
     def __init__(
         self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]
     ) -> None:
-        self.inputs, self.trials, self.config = inputs, trials, inputs.config
-        self.settings = getattr(self.config.stages, self.name)
+        self.inputs, self.trials, self._records = inputs, trials, trials
         label = {subject: index for index, subject in enumerate(subjects)}
         self.labels = np.array([*(label.get(t.subject, -1) for t in trials), -1], np.int32)
-        self._seed = self.config.seed, zlib.crc32(self.name.encode())
-        self._training = self._plan(self.training_rows())
-        self._validation = self._plan(rows) if (rows := self.rows_in("val")) else None
-        self.batches_per_epoch = self._training.batches_per_epoch
+        training, validation = (
+            {row: trials[row].name for row in rows}
+            for rows in (self.training_rows(), self.rows_in("val"))
+        )
+        self._first_row = min(training)
+        per_image = getattr(inputs.config.stages, self.name).per_image
+        super().__init__(inputs.config, training, validation, per_image)
 
-    @abc.abstractmethod
-    def gather(self, rows: np.ndarray, trials: Sequence[Trial], filler: Trial) -> Any:
-        """The batch for some images of what `draw` gave. `filler` stands in for padding."""
+    def begin(self, model: Any) -> None:
+        from deper_jax.training.dataset import TrialRecords  # TensorFlow takes seconds to import.
 
-    def draw(self, rows: Rows, random: np.random.Generator) -> np.ndarray:
-        """All that is random in a batch. Every host draws the whole, and gathers its own part."""
-        return rows
+        self._records = TrialRecords(self.trials)
 
     def training_rows(self) -> list[int]:
         return self.rows_in("train")
@@ -57,32 +51,15 @@ class TrialStage(abc.ABC):
     def count_images(self) -> int:
         return len({self.trials[row].name for row in self.rows_in("train") + self.rows_in("val")})
 
-    def batch(self, index: int, rows: Sequence[Trial]) -> Any:
-        random = np.random.default_rng([*self._seed, index, 1])
-        return self._gathered(self._training[index], rows, random)
+    def grouped(self, rows: Rows) -> list[list[Trial]]:
+        """Each image's trials, without the padding."""
+        return [[self._records[row] for row in group if row != PADDING] for group in rows]
 
-    def validation(self) -> Iterator[Any]:
-        random = np.random.default_rng([*self._seed, 0, 2])
-        batches = self._validation.each_once() if self._validation else iter(())
-        for rows in itertools.islice(batches, self.settings.validation_batches):
-            yield self._gathered(rows, self.trials, random)
+    def filled(self, rows: np.ndarray) -> list[Trial]:
+        """A trial for every place, with the `filler` where there is padding."""
+        filler = self.filler(rows)
+        return [filler if row == PADDING else self._records[row] for row in rows.flat]
 
-    def _gathered(self, rows: Rows, trials: Sequence[Trial], random: np.random.Generator) -> Any:
-        drawn, filler = padded(self.draw(rows, random), self.multiple), trials[rows[0, 0]]
-        return hosts.part(drawn, lambda mine: self.gather(mine, trials, filler))
-
-    def _plan(self, rows: Sequence[int]) -> BatchSampler:
-        images, settings = [self.trials[row].name for row in rows], self.settings
-        return BatchSampler(
-            rows, images, batch=settings.batch, per_image=settings.per_image, seed=self._seed
-        )
-
-
-def grouped(rows: Rows, trials: Sequence[Trial]) -> list[list[Trial]]:
-    """Each image's trials."""
-    return [[trials[row] for row in group if row != PADDING] for group in rows]
-
-
-def filled(rows: Rows, trials: Sequence[Trial], filler: Trial) -> list[Trial]:
-    """A trial for every place."""
-    return [filler if row == PADDING else trials[row] for row in rows.flat]
+    def filler(self, rows: np.ndarray) -> Trial:
+        """A real trial whose arrays stand in for padding, which no loss counts."""
+        return self._records[next((row for row in rows.flat if row != PADDING), self._first_row)]

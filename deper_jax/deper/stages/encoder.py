@@ -7,7 +7,7 @@ from jaxtyping import Array, Int
 
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.deper.stages.base import Rows, TrialStage, filled
+from deper_jax.deper.stages.base import AFTER_TRAINING, Rows, TrialStage
 from deper_jax.deper.stages.subject_losses import subject_losses
 from deper_jax.models.deper.contrastive import MemoryBank
 from deper_jax.models.deper.inputs import Trials
@@ -28,6 +28,12 @@ class EncoderStage(TrialStage):
     # The probability given to wrong subjects. On a small study the cross-entropy rises with
     # overconfidence long before the accuracy stops improving.
     monitor = "confusion"
+    unaffected_by = (
+        *("method", "lora.*", "prompt.user", "prompt.system", "data.max_tokens"),
+        *("backbone.max_pixels", "steering.*", "stages.adapter.*", "stages.tokens.*"),
+        *AFTER_TRAINING,
+    )
+    hands_on = "deper."  # It leaves LoRA and steering untrained, and another run's may differ.
 
     def __init__(
         self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]
@@ -37,10 +43,8 @@ class EncoderStage(TrialStage):
         self.frozen = inputs.frozen.backbone.decoder.embedding
         self.carry = MemoryBank.empty(self.config.loss.bank, len(subjects), self.config.model.width)
 
-    def gather(self, rows: Rows, trials: Sequence[Trial], filler: Trial) -> EncoderBatch:
-        return EncoderBatch(
-            self.inputs.for_encoder(filled(rows, trials, filler)), self.labels[rows.ravel()]
-        )
+    def gather(self, rows: Rows, index: int) -> EncoderBatch:
+        return EncoderBatch(self.inputs.for_encoder(self.filled(rows)), self.labels[rows.ravel()])
 
     def loss(
         self,

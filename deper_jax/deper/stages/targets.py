@@ -1,5 +1,6 @@
 """The descriptions that a soft prompt must lead to, and the backbone's loss on them."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from deper_jax.deper.inputs import TrialInputs
 from deper_jax.models.vlm.decoder import Decoder
 from deper_jax.models.vlm.fast_path import PrefixState, read_prefixes, reply_losses
 from deper_jax.models.vlm.packing import Prefixes, Suffixes, pack_suffixes, pad_prefixes
-from deper_jax.storage import hosts
+from deper_jax.storage import exchange
 
 
 class Targets(NamedTuple):
@@ -48,10 +49,11 @@ class TargetReader:
         # Batches are read beside the running step, where devices must not wait for one another.
         layouts = (getattr(weight, "sharding", None) for weight in jax.tree.leaves(decoder))
         whole = all(not layout or layout.is_fully_replicated for layout in layouts)
-        can_keep = decoder is not None and whole and hosts.count() == 1
+        can_keep = decoder is not None and whole and exchange.count() == 1
         self._room = inputs.config.cache.prefix_gb * 1e9 if can_keep else 0
         self._kept: dict[Path, PrefixState] = {}
         self._keeps: bool | None = None
+        self._lock = threading.Lock()
         self._tail: tuple[int, ...] = ()
 
     def __call__(
@@ -59,13 +61,15 @@ class TargetReader:
     ) -> Targets:
         """Each group has up to `size` trials of one image. An empty one shows the `filler`'s."""
         pictures = [(group[0] if group else filler or groups[0][0]).image for group in groups]
-        if self._keeps is None:
-            self._tail = self._inputs.soft_prompt(pictures[0]).tail
-            room = self._room
-            self._keeps = room > 0 and room >= self._images * _size(self._prefix(pictures[0]))
+        with self._lock:  # Batches are gathered by several threads.
+            if self._keeps is None:
+                self._tail = self._inputs.soft_prompt(pictures[0]).tail
+                room = self._room
+                self._keeps = room > 0 and room >= self._images * _size(self._prefix(pictures[0]))
+            kept = list(map(self._prefix, pictures)) if self._keeps else []
         prefix: PrefixState | Prefixes
-        if self._keeps:
-            prefix = jax.tree.map(_stacked, *map(self._prefix, pictures))
+        if kept:
+            prefix = jax.tree.map(_stacked, *kept)
         else:
             prefix = pad_prefixes([self._inputs.soft_prompt(picture) for picture in pictures])
         replies = [[self._inputs.reply(trial) for trial in group] for group in groups]

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Int
 
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.inputs import TrialInputs
-from deper_jax.deper.stages.base import Rows, TrialStage, grouped
+from deper_jax.deper.stages.base import AFTER_TRAINING, Rows, TrialStage
 from deper_jax.deper.stages.targets import TargetReader, Targets, description_loss
 from deper_jax.models.vlm.decoder import Decoder
 from deper_jax.training.stage import Outcome
@@ -34,8 +34,7 @@ class TokenBatch(NamedTuple):
 
 class TokenStage(TrialStage):
     name = "tokens"
-    monitor = "loss"
-    carry = None
+    unaffected_by = ("steering.*", "stages.encoder.*", "stages.adapter.*", *AFTER_TRAINING)
 
     def __init__(
         self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]
@@ -45,8 +44,8 @@ class TokenStage(TrialStage):
         self.frozen = inputs.frozen.backbone.decoder
         self._targets = TargetReader(inputs, self.count_images(), self.frozen)
 
-    def gather(self, rows: Rows, trials: Sequence[Trial], filler: Trial) -> TokenBatch:
-        targets = self._targets(grouped(rows, trials), rows.shape[1], filler)
+    def gather(self, rows: Rows, index: int) -> TokenBatch:
+        targets = self._targets(self.grouped(rows), rows.shape[1], self.filler(rows))
         return TokenBatch(targets, self.labels[rows])
 
     def loss(

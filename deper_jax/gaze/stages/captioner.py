@@ -43,6 +43,7 @@ class CaptionerStage(PhotoStage):
 
     name = "captioner"
     monitor = "-cider_d"
+    unaffected_by: tuple[str, ...] = ("scst", "stages.scst.*")
 
     def __init__(self, inputs: PhotoInputs, examples: Sequence[Example]) -> None:
         super().__init__(inputs, examples)
@@ -50,26 +51,26 @@ class CaptionerStage(PhotoStage):
         self.rates = {"captioner.last_stage": self.settings.encoder_rate, "captioner": rate}
         self._predicted: dict[Example, Indices] = {}
 
-    def begin(self, model: Any) -> Sequence[Example]:
+    def begin(self, model: Any) -> None:
+        """Predicts each photo's gazing sequence, and counts the n-grams for CIDEr-D."""
         used = [example for example in self.examples if example.photo.split != "test"]
-        if self.config.gaze == "gp":
+        if self.inputs.variant.has_pointer:
             sequences = predict_gaze(model, self.inputs, [(each.view, ()) for each in used])
             self._predicted = dict(zip(used, sequences, strict=True))
         documents = [each.photo.captions for each in used if each.photo.split == "train"]
         most = min(max(map(len, documents)), _MOST_REFERENCES)
         texts = [self._texts([*captions, *[None] * most][:most]) for captions in documents]
         self.frozen = Frequencies.of(Text(*map(np.stack, zip(*texts, strict=True))))
-        return self.examples
 
-    def gather(
+    def of_photo(
         self, example: Example, captions: Captions, random: np.random.Generator, epoch: float
     ) -> CaptionBatch:
         inputs, loss = self.inputs, self.config.loss
         gaze = inputs.order(self._predicted.get(example, ()))
-        if self.config.gaze.startswith("gt_"):
+        if self.inputs.variant.given_true_regions:
             truths = (() if i is None else example.sequences[i] for i in captions)
             gaze = stacked([inputs.order(inputs.true_gaze(truth, random)) for truth in truths])
-        elif self.config.gaze == "all":
+        elif self.inputs.variant.given_every_region:
             gaze = inputs.order(inputs.every_region(example.view, random))
         texts = self._texts([None if i is None else example.photo.captions[i] for i in captions])
         sampling = min(loss.sampling * (epoch // loss.sampling_epochs), _MOST_SAMPLING)
@@ -102,12 +103,12 @@ class CaptionerStage(PhotoStage):
     def greedy_reward(self, captioner: Any, frequencies: Frequencies, batch: CaptionBatch) -> Array:
         """The mean over the batch's real photos."""
 
-        def of_photo(photo: CaptionBatch) -> Array:
+        def reward_of(photo: CaptionBatch) -> Array:
             text = jax.tree.map(lambda x: x[None], self.greedy(captioner, photo))
             return cider_d(text, photo.captions, frequencies)[0]
 
         real = batch.captions.length[:, 0] > 0
-        return jax.vmap(of_photo)(batch).sum() / jnp.maximum(1, real.sum())
+        return jax.vmap(reward_of)(batch).sum() / jnp.maximum(1, real.sum())
 
     def greedy(self, captioner: Any, photo: CaptionBatch) -> Text:
         cue = captioner.cue(photo.scene, photo.first_gaze, Dropout())

@@ -26,10 +26,15 @@ class PointerBatch(NamedTuple):
 
 class PointerStage(PhotoStage):
     name = "pointer"
-    monitor = "loss"
+    unaffected_by = (
+        *("captioner", "gaze", "scst", "loss.*", "stages.captioner.*", "stages.scst.*"),
+        *("data.min_count", "data.max_words", "encoder.fine_tune", "model.width", "model.heads"),
+        *("model.refiner_layers", "model.dropout", "model.attention_dropout", "model.aoa_dropout"),
+    )
+    hands_on = "pointer."
 
     def __init__(self, inputs: PhotoInputs, examples: Sequence[Example]) -> None:
-        self._selects = inputs.config.pointer == "gp"
+        self._selects = inputs.variant.pointer_selects
         super().__init__(inputs, examples)
         self.rates = {"pointer": self.settings.rate}
 
@@ -37,7 +42,7 @@ class PointerStage(PhotoStage):
         fewest = 1 if self._selects else 2
         return [i for i, each in enumerate(example.sequences) if len(self._target(each)) >= fewest]
 
-    def gather(
+    def of_photo(
         self, example: Example, captions: Captions, random: np.random.Generator, epoch: float
     ) -> PointerBatch:
         inputs, view = self.inputs, example.view
@@ -55,16 +60,18 @@ class PointerStage(PhotoStage):
     def loss(
         self, model: Any, carry: None, frozen: None, batch: PointerBatch, key: Array | None
     ) -> Outcome:
-        def of_photo(photo: PointerBatch, key: Array | None) -> Array:
+        def nll_of(photo: PointerBatch, key: Array | None) -> Array:
             dropout = Dropout(self.config.model.pointer_dropout, key)
             nll = jax.vmap(model.pointer.nll, (None, None if self._selects else 0, 0, None))
             return nll(*photo, dropout)
 
         real = batch.targets.length > 0
-        total = each_photo(of_photo, batch, key).sum(where=real)
+        total = each_photo(nll_of, batch, key).sum(where=real)
         return Outcome(total / jnp.maximum(1, real.sum()), {}, real.sum(), None)
 
     def _target(self, sequence: Indices) -> Indices:
         if self._selects:
-            sequence = tuple(index for index in sequence if index < self.config.data.candidates)
+            sequence = tuple(
+                index for index in sequence if index < self.inputs.config.data.candidates
+            )
         return self.inputs.within_limits(sequence)

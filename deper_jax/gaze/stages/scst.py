@@ -19,6 +19,7 @@ class SCSTStage(CaptionerStage):
     """The loss that is logged is the samples' mean reward, negated. Its gradient is REINFORCE's."""
 
     name = "scst"
+    unaffected_by = ()
 
     def loss(
         self, model: Any, carry: None, frozen: Frequencies, batch: CaptionBatch, key: Array | None

@@ -46,8 +46,7 @@ class Describer:
         return self.model.persona(trials, seen=False)
 
     def describe(self, images: Sequence[Path], persona: Persona | None = None) -> list[Description]:
-        limit = self.model.method.config.evaluation.max_tokens  # Given, it spares half a sentence.
-        return Personalizer(self.model).describe(images, persona, max_tokens=limit)
+        return Personalizer(self.model).describe(images, persona)
 
 
 class Systems(NamedTuple):
@@ -70,6 +69,6 @@ def load_systems(model: str | None, baseline: str | None) -> Systems:
         word = dataclasses.replace(average, embedding=untrained.model.shared[...])
         tuning = dataclasses.replace(main.model, method=untrained, average=word)
         return Systems(main, Describer(_NAMES["prompt_tuning"], tuning), plain)
-    if other.trained().model_id == average.model_id:
+    if other.weights["id"] == average.model_id:
         raise DeperError(f"--baseline {baseline} is the model that it would be compared with.")
     return Systems(main, Describer.of_run(other), plain)

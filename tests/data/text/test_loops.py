@@ -37,3 +37,20 @@ def test_only_the_end_is_lost_and_no_loop_is_left(words):
     text = " ".join(["Look", *words])
     ended = before_loop(text)
     assert ended and text.startswith(ended) and before_loop(ended) == ended
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "A man in a red coat walks a dog by the lake. It is cold and grey. "
+            "A man in a red coat walks a dog by th",
+            "A man in a red coat walks a dog by the lake. It is cold and grey.",
+        ),
+        ("一只猫" + "坐在桌上" * 8 + "坐在", "一只猫坐在桌上"),
+        ("There is a cat on a mat in the hall. There is a cat on a", None),
+    ],
+)
+def test_a_text_that_broke_off_in_a_repetition_ends_before_it(text, expected):
+    assert before_loop(text, broke_off=True) == (expected or text)
+    assert before_loop(text) == text

@@ -10,9 +10,9 @@ from deper_jax.configs.gaze_options import CHOICES
 import deper_jax
 from deper_jax.models.encoders.resnet import ResNet
 from deper_jax.models.hub import Pretrained
+from deper_jax.storage.log import read_log
 from deper_jax.storage.tensors import read_tensors
 from deper_jax.storage.weights import weights_of
-from deper_jax.training.log import read_log
 from tests.tiny_runs import read_lines
 
 

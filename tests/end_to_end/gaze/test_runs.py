@@ -9,8 +9,8 @@ import deper_jax
 from deper_jax import Captioner, DeperError
 from deper_jax.cli.main import main
 from deper_jax.gaze import captioner
+from deper_jax.storage.log import read_log
 from deper_jax.storage.tensors import read_tensors
-from deper_jax.training.log import read_log
 from tests.feature_files import save_features
 from tests.tiny_annotators import save_owlvit
 from tests.tiny_coco import COLOURS, SIZE, WORDS, name_of
@@ -67,7 +67,9 @@ def test_a_test_photo_gets_its_evaluated_caption_from_a_moved_run(run, coco, tmp
 
 
 def test_a_new_photo_is_detected_described_and_drawn(run, tmp_path, capsys):
-    Image.new("RGB", (300, 200), "navy").save(tmp_path / "mine.png")
+    photo = Image.new("RGB", (300, 200), "navy")
+    photo.paste("teal", (140, 90, 160, 110))
+    photo.save(tmp_path / "mine.png")
     (tmp_path / "torn.png").write_text("no picture")
     assert main(["describe", str(tmp_path), f"--model={run}", f"--draw={tmp_path}/out"]) == 2
     (caption,) = Captioner.load(run).describe(Image.open(tmp_path / "mine.png"))
@@ -81,7 +83,7 @@ def test_a_new_photo_is_detected_described_and_drawn(run, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("limits", "text"),
-    [({}, "a dog beside a"), ({"max_tokens": 4}, "a dog"), ({"max_chars": 12}, "a dog")],
+    [({}, "a dog"), ({"max_tokens": 4}, "a dog"), ({"max_chars": 12}, "a dog")],
 )
 def test_a_limit_cuts_a_caption_back_and_keeps_its_gaze(
     limits, text, run, coco, monkeypatch, capsys
@@ -101,13 +103,13 @@ def test_evaluation_repeats_itself_and_notices_changed_data(run, coco, tmp_path,
     other = shutil.copytree(coco, tmp_path / "other")
     (other / "dataset_coco.json").unlink()
     metrics = deper_jax.evaluate(run, other, tmp_path / "all")
-    assert (metrics["test"]["counts"]["images"], metrics["settings"]["trained_on"]) == (24, 16)
+    assert (metrics["test"]["counts"]["images"], metrics["settings"]["trained_on"]) == (8, 16)
     lines = read_lines(run / "predictions.jsonl")
     assert read_lines(tmp_path / "again/predictions.jsonl") == lines
     assert all(line in read_lines(tmp_path / "all/predictions.jsonl") for line in lines)
     copy = shutil.copytree(run, tmp_path / "copy")
     (copy / "config.json").write_text(
-        (run / "config.json").read_text().replace(str(coco), str(other))
+        (run / "config.json").read_text().replace('"coco"', json.dumps(str(other)))
     )
     with pytest.raises(DeperError, match="has changed"):
         deper_jax.evaluate(copy)

@@ -1,25 +1,22 @@
-"""Work shared among the processes of one job. A process by itself is a job of one host.
+"""How the hosts of one job tell one another what they have found, or what went wrong.
 
-Every host must make the same calls in the same order, from its main thread. What hosts hand to one
-another is plain: None, numbers, text, NumPy arrays, and lists and dictionaries of those. Tuples
-may arrive as lists.
+A process by itself is a job of one host. Every host must make the same calls in the same order,
+from its main thread. What hosts hand to one another is plain: None, numbers, text, NumPy arrays,
+and lists and dictionaries of those. Tuples may arrive as lists.
 """
 
 import contextlib
 import functools
-import logging
-import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from deper_jax.errors import DeperError
 from deper_jax.storage import mirror
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
@@ -28,56 +25,14 @@ _SHORT = 1024
 _thread = threading.local()
 
 
-class Part(NamedTuple):
-    """One host's equal share of a batch's rows."""
-
-    batch: Any
-
-
-def join() -> None:
-    """Joins the other hosts if a launcher has set DEPER_COORDINATOR, and never looks for any."""
-    if not (address := os.environ.get("DEPER_COORDINATOR")):
-        return
-    import jax
-
-    if jax.distributed.is_initialized():
-        return
-    settings = {} if address == "auto" else _settings(address)
-    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
-    try:
-        jax.distributed.initialize(**settings)
-    except (RuntimeError, ValueError) as error:
-        raise DeperError(
-            f"The hosts cannot meet at DEPER_COORDINATOR={address}: {error}"
-        ) from error
-    # GPU hosts tune a program's kernels together, and would wait for ever for one that has found
-    # the program in its cache. Only the first host writes there.
-    if count() > 1 and jax.default_backend() == "gpu":
-        jax.config.update("jax_enable_compilation_cache", False)
-    if not is_writer():  # They would only repeat its progress.
-        logging.getLogger("deper_jax").setLevel(logging.WARNING)
-
-
 def count() -> int:
-    return _place()[1]
+    """The number of hosts."""
+    return place()[1]
 
 
 def is_writer() -> bool:
     """True on the one host that reads and writes a run's folder."""
-    return _place()[0] == 0
-
-
-def share(items: Sequence[Item]) -> Sequence[Item]:
-    index, hosts = _place()
-    return items[index::hosts]
-
-
-def part(rows: np.ndarray, read: Callable[[np.ndarray], Any]) -> Any:
-    """The batch that `read` makes of `rows`: only this host's Part, where they divide evenly."""
-    index, hosts = _place()
-    if hosts == 1 or len(rows) % hosts:
-        return read(rows)
-    return Part(read(np.split(rows, hosts)[index]))
+    return place()[0] == 0
 
 
 def gather(value: Any) -> list[Any]:
@@ -106,17 +61,6 @@ def together() -> Iterator[None]:
     gather(None)
 
 
-def spread(
-    work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]
-) -> list[Result]:
-    """The result for every item, in order. Each host does the `work` on its share, if any."""
-    mine = share(items)
-    with together(), _alone():
-        results = list(work(mine)) if len(mine) else []
-    shares = gather(results)
-    return [shares[index % len(shares)][index // len(shares)] for index in range(len(items))]
-
-
 def once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Makes a function run on the writer only, and give its result or its error to every host."""
 
@@ -127,7 +71,7 @@ def once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         from jax.experimental.multihost_utils import broadcast_one_to_all
 
         writes = is_writer()
-        with together(), _alone():
+        with together(), alone():
             message = _pack(function(*args, **kwargs) if writes else None)
         size = gather(len(message))[0]
         return _unpack(broadcast_one_to_all(_padded(message, size)).tobytes()[:size])
@@ -135,24 +79,7 @@ def once(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     return on_the_writer
 
 
-def _settings(address: str) -> dict[str, Any]:
-    hosts, index = (os.environ.get(f"DEPER_{name}", "") for name in ("PROCESSES", "PROCESS_ID"))
-    host, _, port = address.rpartition(":")
-    if not host or not all(map(str.isdecimal, (port, hosts, index))) or int(index) >= int(hosts):
-        raise DeperError(
-            "DEPER_COORDINATOR must be auto, or HOST:PORT with DEPER_PROCESSES=N and a "
-            f"DEPER_PROCESS_ID from 0 to N-1. They are {address!r}, {hosts!r} and {index!r}."
-        )
-    return {
-        "coordinator_address": address,
-        "coordinator_bind_address": address if host in ("127.0.0.1", "localhost") else None,
-        "num_processes": int(hosts),
-        "process_id": int(index),
-        "cluster_detection_method": "deactivate",
-    }
-
-
-def _place() -> tuple[int, int]:
+def place() -> tuple[int, int]:
     """This host's index, and the number of hosts."""
     jax = sys.modules.get("jax")
     if jax is None or getattr(_thread, "alone", False) or not jax.distributed.is_initialized():
@@ -161,7 +88,7 @@ def _place() -> tuple[int, int]:
 
 
 @contextlib.contextmanager
-def _alone() -> Iterator[None]:
+def alone() -> Iterator[None]:
     """Within it, this host takes itself for the only one."""
     before, _thread.alone = getattr(_thread, "alone", False), True
     try:
