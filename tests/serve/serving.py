@@ -3,9 +3,11 @@
 import contextlib
 import subprocess
 import sys
+from subprocess import PIPE
 
 _PROGRAM = """
-import pathlib, sys
+import pathlib, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.modules.update(dict.fromkeys({hidden!r}))
 from deper_jax.cli.main import main
 from deper_jax.storage import starters
@@ -16,13 +18,13 @@ sys.exit(main())
 
 @contextlib.contextmanager
 def serving(starters, *arguments, without=()):
-    """Gives the address, and ends with a kill. The modules `without` seem not to be installed."""
+    """Gives the process and its address. The modules `without` seem not to be installed."""
     program = _PROGRAM.format(starters=str(starters), hidden=list(without))
     command = [sys.executable, "-c", program, "serve", "--port=0", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
         try:
             address = process.stdout.readline().strip()
-            assert address.startswith("http://127.0.0.1:")
-            yield address
+            assert address.startswith("http://127.0.0.1:"), address or process.stderr.read()
+            yield process, address
         finally:
             process.kill()

@@ -94,6 +94,30 @@ def test_one_participant_cannot_act_as_another(shared, visitor, collection):
     assert collection.descriptions("ann") == {TRIAL["image"]: TRIAL["description"]}
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0"])
+def test_the_experimenters_view_needs_its_own_pass(user_study, host):
+    app, roster = make_app(user_study, host), user_study.roster
+    routes = [*every_route(app, "/experimenter"), *every_route(app, "/api/experimenter")]
+    tried = dict.fromkeys(["", roster.server_key, roster.key_of("ann")], 403)
+    for given, status in (tried | {roster.experimenter_key: 200}).items():
+        query = {"key": roster.server_key, "subject": "ann", "pass": given}
+        for method, path in routes:
+            answer = app.test_client().open(path, method=method, query_string=query)
+            assert answer.status_code == status, (method, path)
+
+
+def test_a_name_that_was_freed_is_closed_to_its_last_holder(visitor, user_study):
+    first, second = visitor(), visitor()
+    first.post("/api/participants?subject=ann")
+    own_link = first.get("/api/state?subject=ann").json["link"]
+    assert second.post("/api/participants?subject=ANN").json["allowed"] is False
+    user_study.remove("ann")
+    assert second.post("/api/participants?subject=ann").json["taken"] is False
+    assert [first.get(path).status_code for path in ("/api/state?subject=ann", own_link)] == [
+        403
+    ] * 2
+
+
 def test_a_name_from_before_there_were_keys_is_not_free(client, visitor, folder):
     (folder / "descriptions.csv").write_text("subject,image,description\nann,scene01.png,A car.\n")
     assert visitor().post("/api/persona?subject=ann").status_code == 403

@@ -1,16 +1,24 @@
+import contextlib
 import json
 import os
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from deper_jax import DeperError, Study
 from deper_jax.data.collection.folder import open_collection, subject_id
-from deper_jax.data.collection.records import Box, Narration, Recording, Word
-from deper_jax.serve.study.listener import timed_words
-from deper_jax.serve.study.pointing import pointed_boxes
+from deper_jax.data.collection.pictures import read_credits
+from deper_jax.data.collection.records import (
+    Box,
+    Comparison,
+    Narration,
+    Pair,
+    Recording,
+    System,
+    Word,
+)
+from deper_jax.serve.study.serving import PHOTOGRAPHS
 
 
 def recording(image, text="A house.", subject="ann"):
@@ -31,10 +39,18 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-def test_without_pictures_twenty_different_ones_are_drawn(folder):
-    plan = reopen(folder)
+def test_without_pictures_a_study_gets_the_photographs_with_their_credits(folder):
+    plan = reopen(folder, None, None, None, PHOTOGRAPHS)
     assert (len(plan.examples), len(plan.comparisons)) == (5, 15)
-    assert len({path.read_bytes() for path in folder.glob("images/*")}) == 20
+    assert list(credits := read_credits(folder)) == plan.pictures
+    open_licences = {"Public domain", "CC0 1.0", "CC BY 2.0", "CC BY 4.0"}
+    assert {credit.licence for credit in credits.values()} <= open_licences
+    assert sum(path.stat().st_size for path in PHOTOGRAPHS.rglob("*.jpg")) < 1_500_000
+
+
+def test_a_copy_of_an_example_is_not_compared_on(folder, photos):
+    shutil.copy(photos / "b.png", photos / "d.png")
+    assert reopen(folder, photos, 3).comparisons == ["sub/é.jpg"]
 
 
 def test_own_pictures_are_copied_and_the_plan_is_kept(folder, photos, caplog):
@@ -176,6 +192,8 @@ def test_format_1_of_a_recording(collection, folder):
             "mode": "voice",
             "words": [{"text": "sun", "start": 1, "end": 2}],
             "trace": [[[0.5, 0.25, 1.5]]],
+            "marks": [],
+            "removed": [],
         },
         "boxes": [{"x0": 0.5, "y0": 0.25, "x1": 0.5, "y1": 0.25, "duration": 0, "label": "sun"}],
     }
@@ -185,33 +203,40 @@ def test_one_name_is_one_person_however_it_is_typed():
     assert subject_id("  Zoe\u0301 \t K ") == "Zoé K"
 
 
-@pytest.mark.parametrize(
-    ("corrected", "expected"),
-    [
-        ("I see a mouse and a tree.", {"mouse": (0.3, 0.35), "tree": (0.6, 0.65)}),
-        ("I see a house and a tree!", {"house": (0.3, 0.35), "tree": (0.6, 0.65)}),
-        ("I see a big house and a tree.", {"house": (0.35, 0.35), "tree": (0.6, 0.65)}),
-        ("I see a mouse and a tree. There is a car.", {"mouse": (0.3, 0.35), "tree": (0.6, 0.65)}),
-        ("A tree.", {"tree": (0.6, 0.65)}),
-    ],
-)
-def test_corrected_words_keep_the_times_of_what_was_heard(finder, corrected, expected):
-    heard = ["I", "see", "a", "mouse", "and", "a", "tree."]
-    words = [Word(text, second, second + 0.9) for second, text in enumerate(heard)]
-    trace = [[(half / 20, 0.5, half / 2) for half in range(14)]]
-    boxes = pointed_boxes(Narration("ann", "", corrected, "voice", words, trace), finder)
-    assert {box.label: (box.x0, box.x1) for box in boxes} == expected
+def all_text(folder):
+    return "".join(
+        path.read_text() for kind in ("csv", "json") for path in folder.rglob(f"*.{kind}")
+    )
 
 
-def test_a_word_that_took_minutes_to_type_still_has_a_usable_box(finder):
-    trace = [[(0.5, 0.5, 0), (0.5, 0.5, 200)]]
-    narration = Narration("ann", "", "The house", "keyboard", [Word("house", 0, 200)], trace)
-    assert [box.duration for box in pointed_boxes(narration, finder)] == [30]
+@pytest.mark.parametrize("survived", range(5))
+def test_a_withdrawn_trial_leaves_no_word_even_after_a_crash(folder, photos, survived):
+    def replace(*paths, original=os.replace):
+        if len(written) == survived:
+            raise KeyboardInterrupt
+        written.append(original(*paths))
+
+    written, pair = [], Pair("b.png", ("", ""), 0, "A secret.")
+    with open_collection(folder, photos) as collection:
+        collection.add(recording("b.png", "A secret."))
+        collection.add(recording("b.png", subject="bo"))
+        collection.save_comparison(Comparison("ann", (System("", ""),) * 2, [pair]))
+        with pytest.MonkeyPatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+            patch.setattr(os, "replace", replace)
+            collection.withdraw("ann", "b.png")
+    reopen(folder)
+    study = Study.load(folder)
+    assert all_text(folder).count("secret") == (0 if survived else 3)
+    assert [len(trial.boxes) for trial in study.trials] == [1] * (1 if survived else 2)
+    assert not study.excluded
 
 
-def test_a_spoken_word_takes_in_neither_a_pause_nor_its_neighbours():
-    levels = np.full(250, 0.001)
-    levels[10:30] = levels[100:130] = levels[200:240] = 0.2
-    heard = [("house", 0, 4.9), ("tree", 2.1, 2.5), ("car", 2.5, None), ("late", 9, 9)]
-    found = [(word.start, word.end) for word in timed_words(heard, levels)]
-    assert found == [(0.2, 0.6), (2.1, 2.5), (4, 4.8), (4.98, 5)]
+def test_a_corrected_trial_keeps_its_place_and_a_box_without_a_duration(collection, folder):
+    first, second = collection.plan.examples
+    collection.add(Recording(Narration("ann", first, "A hose."), [Box(0, 0, 1, 1, None, "hose")]))
+    collection.add(recording(second))
+    collection.correct("ann", first, "A long hose.", collection.boxes("ann")[first])
+    assert list(collection.descriptions("ann").values()) == ["A long hose.", "A house."]
+    assert collection.boxes("ann")[first] == [Box(0, 0, 1, 1, None, "hose")]
+    with pytest.raises(DeperError, match="no description of this picture"):
+        collection.correct("bo", first, "A tree.", [])

@@ -5,6 +5,7 @@ import time
 import wave
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -12,7 +13,9 @@ from PIL import ExifTags, Image
 from deper_jax import DeperError, Persona, Personalizer, Study
 from deper_jax.data.collection.records import Comparison, Pair, System
 from deper_jax.serve.study.preferences import preference_table
-from deper_jax.serve.study.systems import Describer, load_systems
+from deper_jax.serve.study.routes import make_app
+from deper_jax.serve.study.systems import load_systems
+from deper_jax.serve.study.user_study import UserStudy
 from deper_jax.storage.run import Run
 
 FIRST = "scene01.png"
@@ -37,6 +40,14 @@ def prepared(client):
     while (state := comparison(client))["stage"] == "preparing":
         time.sleep(0.05)
     return state
+
+
+@pytest.fixture
+def real_client(collection, systems, finder, user_study):
+    """A client of a study with tiny models, where `client` has stand-ins."""
+    study = UserStudy(collection, systems, finder, user_study.listener)
+    yield make_app(study, "127.0.0.1").test_client()
+    study.comparisons.close()
 
 
 def wav(seconds, rate=16000, sound=b"\0\0\0\0"):
@@ -116,14 +127,15 @@ def test_a_picture_is_shown_upright(client, collection):
     assert (shown.size, dict(shown.getexif())) == ((20, 40), {})
 
 
-def test_try_gives_what_enroll_and_describe_do(client, collection, tiny_starters, tmp_path):
+def test_try_gives_what_enroll_and_describe_do(real_client, collection, tiny_starters, tmp_path):
+    client, photo = real_client, collection.image("scene13.png")
+    collection.plan.comparisons.clear()
     model, path = Personalizer.load(tiny_starters / "starter-1"), tmp_path / "persona"
     for name in collection.plan.examples:
         describe(client, [name])
         path.write_bytes(post(client, "persona").data)
         enrolled = model.enroll(Study.load(collection.folder).trials_of("ann"))
         np.testing.assert_array_equal(Persona.load(path).embedding, enrolled.embedding)
-    photo = collection.image("scene13.png")
     texts = post(client, "descriptions", data=photo.read_bytes()).json
     assert [texts["personal"]["description"]] == model.describe(photo, enrolled, max_tokens=6)
     assert texts["plain"]["description"] != texts["personal"]["description"]
@@ -148,15 +160,10 @@ def test_another_run_can_be_the_baseline(tiny_starters, tmp_path):
     )
 
 
-def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(
-    client, collection, systems, monkeypatch
-):
-    def write(describer, images, persona):
-        return ["ours" if describer is systems.main else "theirs"] * len(images)
-
+def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(client, collection, stand_ins):
     enrolled = []
-    monkeypatch.setattr(Describer, "describe", write)
-    monkeypatch.setattr(Describer, "enroll", lambda _, trials: enrolled.append(trials) or "them")
+    for describer in stand_ins:
+        describer.enroll = enrolled.append
     describe(client, collection.plan.pictures[:3])
     state, places = prepared(client), []
     assert [[trial.name for trial in each] for each in enrolled] == [collection.plan.examples] * 2
@@ -165,7 +172,9 @@ def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(
     for number in range(4):
         assert state.keys() == {"stage", "pair", "pairs", "image", "texts"}
         assert post(client, "comparison").json["comparison"] == state
-        places.append(state["texts"].index("ours"))
+        for early in (post(client, "persona"), client.get("/api/table?subject=ann")):
+            assert early.status_code == 400
+        places.append(state["texts"].index(stand_ins.main.text))
         choice = {"pair": number, "text": places[-1] if number else 1 - places[-1]}
         choice["reasons"] = ["order", "detail"][: number - 1] if number else ["phrasing"]
         for _ in range(2):
@@ -184,7 +193,8 @@ def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(
     assert list(stored["pairs"][0]) == ["image", "texts", "first", "reference", "winner", "reasons"]
 
 
-def test_a_comparison_that_fails_says_why_and_can_be_begun_again(client, collection):
+def test_a_comparison_that_fails_says_why_and_can_be_begun_again(real_client, collection):
+    client = real_client
     describe(client, collection.plan.examples)
     picture = collection.image(collection.plan.comparisons[0])
     content = picture.read_bytes()
@@ -192,6 +202,20 @@ def test_a_comparison_that_fails_says_why_and_can_be_begun_again(client, collect
     assert f"{picture.name}: not an image" in prepared(client)["message"]
     picture.write_bytes(content)
     assert prepared(client)["stage"] == "choosing"
+
+
+def test_someone_who_leaves_while_the_systems_write_leaves_nothing(
+    client, user_study, stand_ins, folder
+):
+    for subject in ("leaver", "bo"):
+        describe(client, user_study.collection.plan.examples, subject)
+    stand_ins.main.may_work.clear()
+    post(client, "comparison", "leaver")
+    assert client.delete("/api/state?subject=leaver").status_code == 200
+    stand_ins.main.may_work.set()
+    user_study.comparisons.close()
+    assert not [p for p in folder.rglob("*") if p.is_file() and b"leaver" in p.read_bytes()]
+    assert [trial.subject for trial in Study.load(folder).trials] == ["bo", "bo"]
 
 
 def test_the_table_counts_only_finished_comparisons_of_the_same_systems():
@@ -208,6 +232,7 @@ def test_the_table_counts_only_finished_comparisons_of_the_same_systems():
         ],
         systems,
     )
+    table = msgspec.structs.asdict(table)
     never, always = table.pop("rows")
     assert [never[key] for key in ("win", "detail", "rouge_l", "cider")] == [0, None, 0, 0]
     found = [always[key] for key in ("win", "detail", "order", "rouge_l", "cider")]

@@ -2,14 +2,13 @@
 
 import itertools
 import logging
-import random
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from deper_jax.data.collection.records import Plan, read_record, write_record
+from deper_jax.data.collection.records import Credit, Credits, Plan, read_record, write_record
 from deper_jax.data.files import file_digest
 from deper_jax.data.images import ImageError, find_images, verify_image
-from deper_jax.data.study.drawing import COLOURS, Thing, draw_scene
 from deper_jax.data.study.image_folder import ImageFolder, check_image_folder
 from deper_jax.data.study.prepared import remove
 from deper_jax.data.study.table_files import find_table
@@ -17,16 +16,24 @@ from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)
 
-PLAN = "collect.json"
+PLAN, CREDITS = "collect.json", "credits.json"
 EXAMPLES, COMPARISONS = 5, 15
 
 
 def settle_plan(
-    folder: Path, images: Path | None, examples: int | None, comparisons: int | None
+    folder: Path,
+    images: Path | None,
+    examples: int | None,
+    comparisons: int | None,
+    fallback: Path | None,
 ) -> Plan:
-    """The folder's plan, which is made at the first start. What is None is left open."""
+    """Returns the folder's plan, which is made at the first start and checked at every later one.
+
+    An option that is None takes the plan's value. A new study that has no pictures and is given
+    none takes `images/` and `credits.json` from `fallback`.
+    """
     if not (folder / PLAN).exists():
-        write_record(folder / PLAN, _new_plan(folder, images, examples, comparisons))
+        write_record(folder / PLAN, _new_plan(folder, images, examples, comparisons, fallback))
     plan = read_record(folder / PLAN, Plan)
     for option, count in (("examples", examples), ("comparisons", comparisons)):
         if count not in (None, begun := len(getattr(plan, option))):
@@ -44,8 +51,17 @@ def settle_plan(
     return plan
 
 
+def read_credits(folder: Path) -> dict[str, Credit]:
+    """Returns the credit of each picture that has one, by the picture's name."""
+    return read_record(folder / CREDITS, Credits).pictures if (folder / CREDITS).exists() else {}
+
+
 def _new_plan(
-    folder: Path, images: Path | None, examples: int | None, comparisons: int | None
+    folder: Path,
+    images: Path | None,
+    examples: int | None,
+    comparisons: int | None,
+    fallback: Path | None,
 ) -> Plan:
     own, draft = folder / "images", folder / ".images"
     if any(find_table(folder, table) for table in ("descriptions", "fixations", "boxes")):
@@ -54,31 +70,46 @@ def _new_plan(
             f"name a new folder and add --images {own}."
         )
     if own.exists():
-        plan = _choose(images or own, examples, comparisons)
+        plan = _choose(images or own, examples, comparisons, str(images or own))
         _check_copies(plan, folder, images or own)
         return plan
-    remove(draft)
     if images:
-        plan = _choose(images, examples, comparisons)
-        for name in plan.pictures:
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(images / name, draft / name)
+        plan = _choose(images, examples, comparisons, str(images))
+    elif fallback:
+        images = fallback / "images"
+        plan = _choose(images, examples, comparisons, "Without --images, the built-in set")
+        credits = {name: c for name, c in read_credits(fallback).items() if name in plan.pictures}
+        write_record(folder / CREDITS, Credits(credits | read_credits(folder)))
     else:
-        plan = _draw(draft, examples, comparisons)
+        raise DeperError(f"{folder} has no pictures. Give a folder of them as --images.")
+    remove(draft)
+    for name in plan.pictures:
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(images / name, draft / name)
     draft.replace(own)
     return plan
 
 
-def _choose(images: Path, examples: int | None, comparisons: int | None) -> Plan:
-    """The first usable pictures, by name."""
+def _choose(images: Path, examples: int | None, comparisons: int | None, source: str) -> Plan:
+    """Takes the first usable pictures by name. `source` is what a refusal calls their folder."""
     check_image_folder(images)
     files, folder = find_images([images]), ImageFolder(images)
-    usable = (name for file in files if (name := _usable_name(file, folder)))
+    usable = (name for file in _distinct(files) if (name := _usable_name(file, folder)))
     names = list(itertools.islice(usable, sum(_counts(examples, comparisons))))
-    plan = _divide(names, examples, comparisons, str(images))
+    plan = _divide(names, examples, comparisons, source)
     if len(names) < len(files):
-        log.info("Using %d of the %d pictures in %s.", len(names), len(files), images)
+        log.info("Using %d of the %d pictures.", len(names), len(files))
     return plan
+
+
+def _distinct(files: Iterable[Path]) -> Iterator[Path]:
+    """Passes over copies, so that nobody compares on a picture that they gave as an example."""
+    firsts: dict[str, Path] = {}
+    for file in files:
+        if file.is_file() and (first := firsts.setdefault(file_digest(file), file)) != file:
+            log.warning("Passed over %s: it is a copy of %s.", file, first.name)
+        else:
+            yield file
 
 
 def _usable_name(file: Path, folder: ImageFolder) -> str | None:
@@ -93,28 +124,12 @@ def _usable_name(file: Path, folder: ImageFolder) -> str | None:
     return name
 
 
-def _draw(draft: Path, examples: int | None, comparisons: int | None) -> Plan:
-    luck, trios = random.Random(0), list(itertools.permutations(COLOURS, 3))
-    luck.shuffle(trios)
-    names = [f"drawing{number + 1:02}.png" for number in range(len(trios))]
-    plan = _divide(names, examples, comparisons, "Without --images, the set of drawings")
-    draft.mkdir()
-    for name, kinds in zip(plan.pictures, trios, strict=False):
-        sizes = luck.sample([0.38, 0.29, 0.23], 3)
-        rights = itertools.accumulate(size + 0.025 for size in sizes)
-        draw_scene(
-            Thing(kind, luck.choice(COLOURS[kind]), right - size / 2, size)
-            for kind, size, right in zip(kinds, sizes, rights, strict=True)
-        ).save(draft / name)
-    return plan
-
-
 def _counts(examples: int | None, comparisons: int | None) -> tuple[int, int]:
     return examples or EXAMPLES, COMPARISONS if comparisons is None else comparisons
 
 
 def _divide(names: list[str], examples: int | None, comparisons: int | None, source: str) -> Plan:
-    """A count that was asked for must be met, and a default one shrinks to fit."""
+    """Meets a count that was asked for or refuses it, and shrinks a default one to fit."""
     if len(names) < (needed := (examples or 1) + (comparisons or 0)):
         raise DeperError(
             f"{source} has {len(names)} usable picture(s), and {needed} are needed. "

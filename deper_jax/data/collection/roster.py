@@ -26,8 +26,7 @@ class Roster:
 
     def __init__(self, collection: Collection) -> None:
         self._collection, self._path = collection, collection.folder / ".keys/keys.json"
-        self._path.parent.mkdir(exist_ok=True)
-        self._path.parent.chmod(0o700)
+        self._path.parent.mkdir(mode=0o700, exist_ok=True)
         if not self._path.exists():
             write_record(self._path, _Keys())
         self._keys = read_record(self._path, _Keys)

@@ -57,6 +57,10 @@ class Access:
         """Leaves nothing in the browser that the next person at it could use."""
         forget(self._roster.key_of(self.subject()))
 
+    def invitation(self) -> str:
+        """Returns the path at which a new participant starts."""
+        return f"/?key={self._roster.server_key}" if self._needs_keys else "/"
+
     def own_link(self, subject: str) -> str | None:
         """Returns the path at which a participant goes on from any browser, if they need one."""
         if not (self._needs_keys and subject in self._roster):

@@ -1,5 +1,6 @@
-"""Each person's blind comparison: it is written in the background, and then asked pair by pair."""
+"""Runs each participant's blind comparison: writes it in the background, then asks pair by pair."""
 
+import dataclasses
 import logging
 import random
 import threading
@@ -10,34 +11,50 @@ from deper_jax.data.collection.folder import Collection
 from deper_jax.data.collection.records import REASONS, Comparison, Pair, Reason, Side
 from deper_jax.data.study.study import Study
 from deper_jax.errors import DeperError
-from deper_jax.serve.study.preferences import preference_table
+from deper_jax.serve.study.preferences import PreferenceTable, preference_table
 from deper_jax.serve.study.systems import Describer
 
 log = logging.getLogger(__name__)
 
-_TOGETHER = 5
+_BATCH = 5
+
+
+@dataclasses.dataclass
+class _Preparation:
+    """How far the writing of one comparison has come. `activity` names no system."""
+
+    progress: float = 0
+    activity: str = "Waiting for the models"
+    is_cancelled: bool = False
 
 
 class BlindComparisons:
-    """`turn` is held by whoever uses the models."""
+    """The comparisons of a collection, between a baseline and a main system, in that order.
+
+    Whoever uses the models, here or elsewhere, holds `model_lock`.
+    """
 
     def __init__(
-        self, collection: Collection, describers: tuple[Describer, Describer], turn: threading.Lock
+        self,
+        collection: Collection,
+        describers: tuple[Describer, Describer],
+        model_lock: threading.Lock,
     ) -> None:
-        self._collection, self._describers, self._turn = collection, describers, turn
-        self._progress: dict[str, float] = {}
+        self._collection, self._describers, self._model_lock = collection, describers, model_lock
+        self._systems = describers[0].system, describers[1].system
+        self._preparing: dict[str, _Preparation] = {}
         self._failures: dict[str, str] = {}
-        self._closing = threading.Event()
         self._workers: list[threading.Thread] = []
 
     def state(self, subject: str) -> dict[str, Any]:
-        """Before the last choice, nothing in it names a system."""
+        """Returns what a participant sees of their comparison, naming no system until its end."""
         with self._collection.lock:
-            if subject in self._progress:
-                return {"stage": "preparing", "progress": self._progress[subject]}
+            if work := self._preparing.get(subject):
+                return {"stage": "preparing", "progress": work.progress, "message": work.activity}
             if (comparison := self._collection.comparison(subject)) is None:
                 if obstacle := self._obstacle(subject):
-                    return {"stage": "blocked", "message": obstacle}
+                    stage = "blocked" if self._collection.plan.has_comparisons else "absent"
+                    return {"stage": stage, "message": obstacle}
                 return {"stage": "ready", "message": self._failures.get(subject)}
             if (number := comparison.next_pair) is not None:
                 pair = comparison.pairs[number]
@@ -48,22 +65,43 @@ class BlindComparisons:
                     "image": pair.image,
                     "texts": [pair.texts[pair.first], pair.texts[1 - pair.first]],
                 }
-            everyone = self._collection.comparisons()
-        return {"stage": "finished", "table": preference_table(everyone, comparison.systems)}
+        own = preference_table([comparison], comparison.systems)
+        return {"stage": "finished", "own": own, "table": self.table(subject)}
+
+    def progress(self, subject: str) -> dict[str, Any]:
+        """Returns how many choices someone has made, and whether they are waiting for texts."""
+        comparison = self._collection.comparison(subject)
+        chosen = sum(pair.winner is not None for pair in comparison.pairs) if comparison else 0
+        return {"choices": chosen, "preparing": subject in self._preparing}
+
+    def is_due(self, subject: str) -> bool:
+        """Tells whether someone has yet to finish comparing, and so must see no named system."""
+        comparison = self._collection.comparison(subject)
+        finished = comparison is not None and comparison.next_pair is None
+        return self._collection.plan.has_comparisons and not finished
+
+    def table(self, subject: str | None = None) -> PreferenceTable:
+        """Returns everyone's results, to the experimenter or to a participant who has finished."""
+        systems = self._systems
+        if subject is not None:
+            if (own := self._collection.comparison(subject)) is None or own.next_pair is not None:
+                raise DeperError("The results are shown after your last choice.")
+            systems = own.systems
+        return preference_table(self._collection.comparisons(), systems)
 
     def begin(self, subject: str) -> None:
-        """Does nothing for one that has begun, so nobody gets a second shuffle."""
+        """Starts to write a comparison, unless it has begun, so nobody gets a second shuffle."""
         with self._collection.lock:
-            if subject in self._progress or self._collection.comparison(subject):
+            if subject in self._preparing or self._collection.comparison(subject):
                 return
             if obstacle := self._obstacle(subject):
                 raise DeperError(obstacle)
-            self._progress[subject] = 0
-            self._workers.append(worker := threading.Thread(target=self._prepare, args=[subject]))
-            worker.start()
+            self._preparing[subject] = work = _Preparation()
+            self._workers.append(threading.Thread(target=self._prepare, args=[subject, work]))
+            self._workers[-1].start()
 
     def choose(self, subject: str, number: int, shown: Side, reasons: Sequence[Reason]) -> None:
-        """`shown` is the place of the chosen text on the page. The same choice may come twice."""
+        """Stores a choice, given as the chosen text's place on the page. It may come twice."""
         with self._collection.lock:
             comparison = self._collection.comparison(subject)
             if comparison is None or not 0 <= number < len(comparison.pairs):
@@ -79,64 +117,77 @@ class BlindComparisons:
             elif (pair.winner, pair.reasons) != choice:
                 raise DeperError("That is not the pair that is waiting. Reload the page.")
 
+    def cancel(self, subject: str) -> None:
+        """Drops a comparison that is still being written, so that nothing of it is stored."""
+        with self._collection.lock:
+            self._failures.pop(subject, None)
+            if work := self._preparing.pop(subject, None):
+                work.is_cancelled = True
+
     def close(self) -> None:
-        """Waits for the step in hand. What is left unwritten can be begun again."""
-        self._closing.set()
+        """Waits for the models' step in hand. What is left unwritten can be begun again."""
+        for subject in list(self._preparing):
+            self.cancel(subject)
         for worker in self._workers:
             worker.join()
 
     def _obstacle(self, subject: str) -> str | None:
         plan = self._collection.plan
-        if not plan.comparisons or len(plan.examples) < 2:
+        if not plan.has_comparisons:
             return "This study has too few pictures for a comparison."
         if missing := set(plan.examples) - self._collection.descriptions(subject).keys():
             return f"Describe {len(missing)} more picture{'s'[: len(missing) - 1]} first."
         return None
 
-    def _prepare(self, subject: str) -> None:
+    def _prepare(self, subject: str, work: _Preparation) -> None:
         try:
-            if texts := self._write(subject):
-                self._collection.save_comparison(self._shuffled(subject, texts))
-            self._failures.pop(subject, None)
+            texts = self._write(subject, work)
+            with self._collection.lock:
+                if not work.is_cancelled:
+                    self._collection.save_comparison(self._shuffled(subject, texts))
+                    self.cancel(subject)
         except Exception as error:  # The page would otherwise wait for ever.
             expected = isinstance(error, DeperError | OSError)
             log.error("No comparison for %s: %s", subject, error, exc_info=not expected)
-            self._failures[subject] = f"The descriptions could not be written: {error}"
-        finally:
             with self._collection.lock:
-                del self._progress[subject]
+                if not work.is_cancelled:
+                    self.cancel(subject)
+                    self._failures[subject] = f"The descriptions could not be written: {error}"
 
-    def _write(self, subject: str) -> list[list[str]] | None:
-        """Each system's text for each picture, from the examples alone."""
+    def _write(self, subject: str, work: _Preparation) -> list[list[str]]:
+        """Returns each system's text for each picture, having enrolled from the examples alone."""
         collection, plan = self._collection, self._collection.plan
         with collection.lock:
             trials = Study.load(collection.folder).trials_of(subject)
         examples = [trial for trial in trials if trial.name in plan.examples]
         images = [collection.image(name) for name in plan.comparisons]
-        batches = [images[i : i + _TOGETHER] for i in range(0, len(images), _TOGETHER)]
+        batches = [images[i : i + _BATCH] for i in range(0, len(images), _BATCH)]
+        steps = len(self._describers) * (1 + len(batches))
         texts: list[list[str]] = [[], []]
-        for describer, written in zip(self._describers, texts, strict=True):
+        for side, describer in enumerate(self._describers):
             persona = None
-            for batch in [[], *batches]:
-                with self._turn:
-                    if self._closing.is_set():
-                        return None
-                    if persona is None:
-                        persona = describer.enroll(examples)
+            for step, batch in enumerate([[], *batches], side * (1 + len(batches))):
+                with self._model_lock:
+                    if work.is_cancelled:
+                        return texts
+                    doing = "describing the pictures" if batch else "learning from your examples"
+                    work.activity = f"Step {step + 1} of {steps}: {doing}"
+                    if batch:
+                        texts[side] += map(str, describer.describe(batch, persona))
                     else:
-                        written += map(str, describer.describe(batch, persona))
-                self._progress[subject] += 1 / (2 * (1 + len(batches)))
+                        persona = describer.enroll(examples)
+                work.progress = (step + 1) / steps
         return texts
 
     def _shuffled(self, subject: str, texts: list[list[str]]) -> Comparison:
-        """Each system comes first equally often. Only what was said by now is a reference."""
-        luck, names = random.SystemRandom(), self._collection.plan.comparisons
+        """Puts each system first equally often. Only what was said by now is a reference."""
+        shuffler, names = random.SystemRandom(), self._collection.plan.comparisons
         said = self._collection.descriptions(subject)
         firsts: list[Side] = [0, 1] * -(-len(names) // 2)
-        luck.shuffle(firsts)
+        shuffler.shuffle(firsts)
         pairs = [
             Pair(name, (baseline, main), first, said.get(name))
             for name, baseline, main, first in zip(names, *texts, firsts, strict=False)
         ]
-        luck.shuffle(pairs)
-        return Comparison(subject, (self._describers[0].system, self._describers[1].system), pairs)
+        shuffler.shuffle(pairs)
+        return Comparison(subject, self._systems, pairs)

@@ -1,4 +1,4 @@
-"""From a recording to timed words. PyTorch is loaded only once someone speaks."""
+"""Turns a recording into timed words. PyTorch is loaded only once someone speaks."""
 
 import importlib.util
 import io
@@ -23,7 +23,7 @@ _PAUSE = 0.4  # Seconds. No word has so long a gap in it.
 
 
 class Listener:
-    """`obstacle` says why speech cannot be used, if so."""
+    """Transcribes recordings with Whisper. Where it cannot, `obstacle` says why."""
 
     def __init__(self, model: str, language: str) -> None:
         self._model, self._language = model, language
@@ -31,11 +31,12 @@ class Listener:
         self._lock = threading.Lock()
         self.obstacle = None
         if importlib.util.find_spec("torch") is None:
-            self.obstacle = "Speech needs PyTorch. In the checkout: pip install '.[annotate]'"
+            self.obstacle = "To let them speak, run pip install '.[annotate]' in the checkout."
 
     def words(self, wav: bytes) -> list[Word]:
+        """Returns the words of a WAV file, each with the time at which it was spoken."""
         if self.obstacle:
-            raise DeperError(self.obstacle)
+            raise DeperError(f"Participants can only type here. {self.obstacle}")
         sound = _read_wav(wav)
         size = round(_FRAME * RATE)
         levels = sound[: len(sound) // size * size].reshape(-1, size).std(axis=1)
@@ -67,7 +68,7 @@ def _read_wav(content: bytes) -> np.ndarray:
 
 
 def _has_speech(levels: np.ndarray) -> bool:
-    """Whisper makes words up for silence and for steady noise."""
+    """Rules out silence and steady noise, for which Whisper makes words up."""
     return levels.size > 0 and levels.max() > max(_SILENCE, 2 * np.quantile(levels, 0.1))
 
 

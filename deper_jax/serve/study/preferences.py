@@ -1,52 +1,80 @@
-"""Table 3 of DEPER's supplement, from the comparisons that are finished."""
+"""Computes Table 3 of DEPER's supplement from the comparisons that are finished."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from deper_jax.data.collection.records import REASONS, Comparison, Pair, System
+from msgspec import Struct, structs
+
+from deper_jax.data.collection.records import REASONS, Comparison, Pair, System, model_ids
+from deper_jax.data.study.prepared import csv_lines
 from deper_jax.metrics import rouge
 from deper_jax.metrics.cider import Cider
 from deper_jax.metrics.tokens import python_tokens
+from deper_jax.serve.study.intervals import Estimate, estimate_score, estimate_share
+
+MEASURES = ("win", *REASONS, "rouge_l", "cider")
+
+
+class PreferenceTable(Struct):
+    """Each system's figures, and the counts of what they cover and leave out.
+
+    A row holds `system` and, for each measure, its value and then `_count`, `_low` and `_high`.
+    """
+
+    rows: list[dict[str, Any]]
+    people: int
+    choices: int
+    identical: int
+    references: int
+    unfinished: int
+    other_systems: int
+
+    def as_csv(self) -> bytes:
+        """Returns a line for each system, which also says how many people and choices it covers."""
+        counts = {"people": self.people, "choices": self.choices}
+        rows = [row | counts for row in self.rows]
+        return csv_lines([list(rows[0]), *(list(row.values()) for row in rows)])
 
 
 def preference_table(
     comparisons: Sequence[Comparison], systems: tuple[System, System]
-) -> dict[str, Any]:
-    """An unfinished comparison is left out, since a running count would show who is who."""
+) -> PreferenceTable:
+    """Leaves out unfinished comparisons, since a running count would show which system is which."""
     finished = [each for each in comparisons if each.next_pair is None]
-    alike = [each for each in finished if _ids(each.systems) == _ids(systems)]
-    pairs = [pair for each in alike for pair in each.pairs]
-    return {
-        "rows": [_row(system.name, side, pairs) for side, system in enumerate(systems)],
-        "people": len(alike),
-        "choices": len(pairs),
-        "identical": sum(pair.texts[0] == pair.texts[1] for pair in pairs),
-        "references": sum(pair.reference is not None for pair in pairs),
-        "unfinished": len(comparisons) - len(finished),
-        "other_systems": len(finished) - len(alike),
-    }
+    people = [each.pairs for each in finished if model_ids(each.systems) == model_ids(systems)]
+    pairs = [pair for person in people for pair in person]
+    return PreferenceTable(
+        rows=[_row(system.name, side, people) for side, system in enumerate(systems)],
+        people=len(people),
+        choices=len(pairs),
+        identical=sum(pair.texts[0] == pair.texts[1] for pair in pairs),
+        references=sum(pair.reference is not None for pair in pairs),
+        unfinished=len(comparisons) - len(finished),
+        other_systems=len(finished) - len(people),
+    )
 
 
-def _ids(systems: Sequence[System]) -> list[str]:
-    """A name holds that of the run's folder, which may have been changed since."""
-    return [system.model_id for system in systems]
+def _row(name: str, side: int, people: Sequence[Sequence[Pair]]) -> dict[str, Any]:
+    estimates = {"win": estimate_share([[p.winner == side for p in pairs] for pairs in people])}
+    for reason in REASONS:
+        ticked = [[reason in p.reasons for p in pairs if p.winner == side] for pairs in people]
+        estimates[reason] = estimate_share(ticked)
+    estimates |= _scores(side, people)
+    row: dict[str, Any] = {"system": name} | {key: estimates[key].value for key in MEASURES}
+    for key in MEASURES:
+        parts = structs.asdict(estimates[key])
+        row |= {f"{key}_{part}": parts[part] for part in ("count", "low", "high")}
+    return row
 
 
-def _row(name: str, side: int, pairs: Sequence[Pair]) -> dict[str, Any]:
-    won = [pair for pair in pairs if pair.winner == side]
-    reasons: dict[str, float | None] = {
-        reason: sum(reason in pair.reasons for pair in won) / len(won) if won else None
-        for reason in REASONS
-    }
-    return {"system": name, "win": len(won) / len(pairs), **reasons, **_scores(side, pairs)}
-
-
-def _scores(side: int, pairs: Sequence[Pair]) -> dict[str, float | None]:
-    """Against what each person said of the picture themselves."""
-    tokens = [python_tokens([p.texts[side], p.reference]) for p in pairs if p.reference is not None]
-    scored = [(text, (reference,)) for text, reference in tokens]
-    cider = Cider([references for _, references in scored])
-    return {
-        "rouge_l": rouge.statistics(scored).total() if scored else None,
-        "cider": cider.statistics(scored).total() if cider.is_defined else None,
-    }
+def _scores(side: int, people: Sequence[Sequence[Pair]]) -> dict[str, Estimate]:
+    """Scores one system's texts against what each person said of the picture themselves."""
+    tokens = [
+        [python_tokens([p.texts[side], p.reference]) for p in pairs if p.reference is not None]
+        for pairs in people
+    ]
+    scored = [[(text, (reference,)) for text, reference in person] for person in tokens if person]
+    cider = Cider([references for person in scored for _, references in person])
+    rouges = [rouge.statistics(person).per_row().tolist() for person in scored]
+    ciders = [cider.statistics(person).per_row().tolist() for person in scored if cider.is_defined]
+    return {"rouge_l": estimate_score(rouges, most=1), "cider": estimate_score(ciders, most=10)}

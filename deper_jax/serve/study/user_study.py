@@ -1,13 +1,18 @@
-"""All that a participant can do, with no word of HTTP. A subject is as `subject_id` gives it."""
+"""What participants and the experimenter can do in a study, apart from how it reaches a browser.
+
+Every `subject` is a name as `subject_id` gives it.
+"""
 
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from deper_jax.data.collection.folder import Collection
+from deper_jax.data.collection.pictures import read_credits
 from deper_jax.data.collection.records import MAX_WORDS, Box, Narration, Recording
 from deper_jax.data.collection.roster import Roster
 from deper_jax.data.images import open_image
@@ -18,62 +23,122 @@ from deper_jax.errors import DeperError
 from deper_jax.serve.photos import as_jpeg, open_upload
 from deper_jax.serve.study.blind import BlindComparisons
 from deper_jax.serve.study.listener import Listener
-from deper_jax.serve.study.pointing import pointed_boxes
+from deper_jax.serve.study.pointing import corrected_boxes, pointed_boxes
 from deper_jax.serve.study.systems import Systems
 from deper_jax.storage.persona import Persona
 
 
 class UserStudy:
+    """A collection together with the models that learn from it. Any thread may call it."""
+
     def __init__(
         self, collection: Collection, systems: Systems, finder: NounFinder, listener: Listener
     ) -> None:
-        self.collection, self.listener = collection, listener
-        self.roster = Roster(collection)
+        self.collection, self.listener, self.roster = collection, listener, Roster(collection)
         self._systems, self._finder = systems, finder
-        self._turn, self._tagging = threading.Lock(), threading.Lock()
-        self._personas: dict[str, tuple[dict[str, str], Persona]] = {}
+        self._credits = read_credits(collection.folder)
+        self._model_lock, self._finder_lock = threading.Lock(), threading.Lock()
+        self._personas: dict[str, tuple[object, Persona]] = {}
         self.comparisons = BlindComparisons(
-            collection, (systems.baseline, systems.main), self._turn
+            collection, (systems.baseline, systems.main), self._model_lock
         )
 
     def state(self, subject: str) -> dict[str, Any]:
-        plan, said = self.collection.plan, self.collection.descriptions(subject)
+        """Returns all that a participant's page shows."""
+        with self.collection.lock:
+            said, boxes = self.collection.descriptions(subject), self.collection.boxes(subject)
+        pictures = [
+            {
+                "name": name,
+                "credit": self._credits.get(name),
+                "described": name in said,
+                "description": said.get(name),
+                "boxes": boxes.get(name, []),
+            }
+            for name in self.collection.plan.pictures
+        ]
         return {
             "subject": subject,
-            "examples": len(plan.examples),
-            "pictures": [{"name": name, "described": name in said} for name in plan.pictures],
+            "examples": len(self.collection.plan.examples),
+            "pictures": pictures,
             "no_speech": self.listener.obstacle,
             "comparison": self.comparisons.state(subject),
+            "may_try": not self.comparisons.is_due(subject),
+        }
+
+    def overview(self) -> dict[str, Any]:
+        """Returns everyone's progress and the current results, for the experimenter."""
+        plan = self.collection.plan
+        with self.collection.lock:
+            said = self.collection.all_descriptions()
+            people = [
+                {
+                    "subject": subject,
+                    "examples": len(said.get(subject, {}).keys() & plan.examples),
+                    "others": len(said.get(subject, {}).keys() & plan.comparisons),
+                    **self.comparisons.progress(subject),
+                }
+                for subject in self.roster.subjects()
+            ]
+        return {
+            "examples": len(plan.examples),
+            "comparisons": len(plan.comparisons) if plan.has_comparisons else 0,
+            "no_speech": self.listener.obstacle,
+            "people": people,
+            "table": self.comparisons.table(),
         }
 
     def picture(self, number: int) -> bytes:
-        """As a JPEG that is upright as the models see it, whatever a browser makes of the file."""
+        """Returns a picture of the study as a JPEG that is upright, just as the models see it."""
         return as_jpeg(open_image(self.collection.image(self.collection.plan.pictures[number])))
 
+    def boxes(self, narration: Narration) -> list[tuple[float, Box]]:
+        """Returns the boxes that `add` would store, each with the time at which its noun began."""
+        description = _tidied(narration.description)
+        with self._finder_lock:
+            return pointed_boxes(_with_description(narration, description), self._finder)
+
     def add(self, narration: Narration) -> list[Box]:
-        if narration.image not in self.collection.plan.pictures:
-            raise DeperError(f"This study has no picture {narration.image[:80]!r}.")
-        words = narration.description.replace("\0", " ").split()
-        if len(words) > MAX_WORDS:
-            raise DeperError(f"Not saved: {len(words):,} words, of at most {MAX_WORDS:,}.")
-        narration = msgspec.structs.replace(narration, description=" ".join(words))
-        if fault := text_fault(narration.subject, narration.description):
-            raise DeperError(f"Not saved: {fault}.")
-        with self._tagging:
-            boxes = pointed_boxes(narration, self._finder)
-        self.collection.add(Recording(narration, boxes))
+        """Stores a trial, and returns its boxes."""
+        description = self._checked(narration.subject, narration.image, narration.description)
+        boxes = [box for _, box in self.boxes(narration)]
+        self.collection.add(Recording(_with_description(narration, description), boxes))
         return boxes
 
+    def correct(self, subject: str, image: str, description: str, removed: Sequence[Box]) -> None:
+        """Changes a stored trial's words, and drops the boxes that are removed or unnamed now."""
+        description = self._checked(subject, image, description)
+        with self.collection.lock, self._finder_lock:
+            stored = self.collection.boxes(subject).get(image, [])
+            boxes = [box for box in stored if box not in removed]
+            boxes = corrected_boxes(boxes, description, self._finder)
+            self.collection.correct(subject, image, description, boxes)
+
+    def withdraw(self, subject: str, image: str) -> None:
+        """Deletes one trial, and all that holds its words."""
+        self.collection.withdraw(subject, image)
+        self._personas.pop(subject, None)
+
+    def remove(self, subject: str) -> None:
+        """Deletes everything that is stored of a participant, and frees their name."""
+        with self.collection.lock:
+            self.comparisons.cancel(subject)
+            self.collection.remove(subject)
+            self.roster.remove(subject)
+            self._personas.pop(subject, None)
+
     def persona_file(self, subject: str) -> bytes:
+        """Returns the participant's persona as a file for `deper describe --persona`."""
+        persona = self._persona(subject)
         with tempfile.TemporaryDirectory() as scratch:
-            self._persona(subject).save(path := Path(scratch, "persona.safetensors"))
+            persona.save(path := Path(scratch, "persona.safetensors"))
             return path.read_bytes()
 
     def describe(self, subject: str, photo: bytes) -> dict[str, Any]:
-        """In the person's manner, and as the backbone does by itself."""
+        """Describes a photo in the participant's manner, and as the backbone does by itself."""
         images: list[Any] = [open_upload(photo)]
         persona = self._persona(subject)
-        with self._turn:
+        with self._model_lock:
             (own,) = self._systems.main.describe(images, persona)
             (plain,) = self._systems.plain.describe(images)
         return {
@@ -81,15 +146,39 @@ class UserStudy:
             for key, text in (("personal", own), ("plain", plain))
         }
 
+    def _checked(self, subject: str, image: str, description: str) -> str:
+        """Returns a description as it is stored, and refuses one that a study could not use."""
+        if image not in self.collection.plan.pictures:
+            raise DeperError(f"This study has no picture {image[:80]!r}.")
+        description = _tidied(description)
+        if fault := text_fault(subject, description):
+            raise DeperError(f"Not saved: {fault}.")
+        return description
+
     def _persona(self, subject: str) -> Persona:
-        """From all of the person's trials. It is made again when they have changed."""
+        """Enrols a participant from all of their trials, and again whenever those have changed."""
         with self.collection.lock:
             if not (said := self.collection.descriptions(subject)):
                 raise DeperError("Describe a picture first.")
-            if (known := self._personas.get(subject)) and known[0] == said:
+            if self.comparisons.is_due(subject):
+                raise DeperError("Finish Compare first, since this would show which is which.")
+            source = said, self.collection.boxes(subject)
+            if (known := self._personas.get(subject)) and known[0] == source:
                 return known[1]
             trials = Study.load(self.collection.folder).trials_of(subject)
-        with self._turn:
+        with self._model_lock:
             persona = self._systems.main.enroll(trials)
-        self._personas[subject] = said, persona
+        self._personas[subject] = source, persona
         return persona
+
+
+def _tidied(description: str) -> str:
+    """Puts one space between words, and refuses too many of them."""
+    words = description.replace("\0", " ").split()
+    if len(words) > MAX_WORDS:
+        raise DeperError(f"The description has {len(words):,} words, of at most {MAX_WORDS:,}.")
+    return " ".join(words)
+
+
+def _with_description(narration: Narration, description: str) -> Narration:
+    return msgspec.structs.replace(narration, description=description)

@@ -1,119 +1,121 @@
-// Collect: one picture after another is described, by voice or keyboard.
+// Collect: one picture after another is described, and its boxes are shown before it is saved.
 
 import { Draft } from "./draft.js";
-import { MAX_SECONDS, Recorder } from "./microphone.js";
+import { showBoxes, showPicture } from "./pictures.js";
 import { Pointer } from "./pointer.js";
-import { $, ask, attempt, count, onSubmit, refresh, session, showPicture } from "./session.js";
+import { ask, refresh, session } from "./session.js";
+import { Voice } from "./voice.js";
+import { $, count, onSubmit } from "./widgets.js";
 
-const SAMPLE_MS = 25;
+const PREVIEW_MS = 150;
 
 let picture = null;
 let draft = null;
-let take = null; // The recording in progress: its recorder, its draft and its timer.
-let transcribing = false;
+let cleared = null; // The draft that Start over put aside, until anything new is made.
+let boxes = [];
+let preview = null;
 
-const pointer = new Pointer($("stage"), () => {
-  if (!take && (draft?.isTyping || !pointer.position)) draft?.sample(pointer.position);
+const pointer = new Pointer($("stage"), {
+  onMove: (position) => voice.isRecording || draft?.move(position),
+  onMark(corners) {
+    draft.mark(corners);
+    changed();
+    $("description").focus({ preventScroll: true });
+  },
 });
-const isChecked = () => Boolean(sessionStorage.getItem("microphone"));
 
-export function drawCollect({ subject, pictures, examples }) {
+const voice = new Voice(pointer, (words, began, trace) => {
+  draft.hear(words, began, trace);
+  use(draft);
+  $("description").focus();
+});
+
+export function drawCollect({ subject, pictures, examples, comparison, may_try }) {
   const asked = sessionStorage.getItem("more") ? pictures : pictures.slice(0, examples);
   const done = asked.filter((each) => each.described).length;
   const left = pictures.filter((each) => !each.described).length;
-  picture = asked.find((each) => !each.described)?.name;
+  // A recording stays with its picture, even if an earlier one was withdrawn meanwhile.
+  if (!voice.isUnfinished) picture = asked.find((each) => !each.described)?.name;
   $("trial").hidden = !picture;
   $("collected").hidden = Boolean(picture);
   $("optional").hidden = !left;
+  $("optional-scoring").hidden = comparison.stage !== "ready";
+  $("enough").hidden = !picture || !pictures.slice(0, examples).every((each) => each.described);
   $("more").textContent = `Describe ${count(left, "more picture")}`;
+  $("onward").href = may_try ? "#try" : "#compare";
+  $("onward").textContent = may_try ? "Try it on a photo" : "Compare two systems";
   Object.assign($("collect-progress"), { max: asked.length, value: done });
   $("collect-title").textContent = picture
     ? `Describe picture ${done + 1} of ${asked.length}`
     : `You have described ${count(pictures.length - left, "picture")}`;
-  if (!picture) return;
-  showPicture($("stage"), picture);
+  if (!picture) {
+    draft = null;
+    return;
+  }
+  showPicture($("stage").parentElement, picture);
   const key = JSON.stringify([subject, picture]);
   if (draft?.key === key) return;
+  boxes = [];
   pointer.reset();
   use(Draft.restore(key));
+  voice.draw();
 }
 
-function use(next, said) {
+function use(next) {
   draft = next;
-  draft.keep();
   $("description").value = draft.text;
-  drawControls(said);
+  changed();
 }
 
-function drawControls(said) {
-  const obstacle = navigator.mediaDevices
-    ? session.state.no_speech
-    : "Browsers offer the microphone only to a page on their own machine.";
-  const busy = Boolean(take) || transcribing;
-  const [action, advice] = isChecked()
-    ? [draft.text ? "Record again" : "Record", "Talk while you move the pointer over what you name."]
-    : ["Check the microphone", "First, a short check that you can be heard."];
-  $("record").textContent = take ? "Stop" : action;
-  $("voice").textContent = obstacle ?? said ?? advice;
-  $("record").disabled = Boolean(obstacle);
-  $("record").classList.toggle("recording", Boolean(take));
-  $("stage").classList.toggle("recording", Boolean(take?.draft));
-  $("level").hidden = !take;
-  $("description").disabled = $("save").disabled = $("clear").disabled = busy;
-  $("description-label").textContent = draft.heard ? "Check the words" : "Or type";
-  $("description-help").textContent = draft.heard
-    ? "Correct whatever was misheard, then save."
-    : "Rest the pointer on each thing while you type its name.";
+/** Keeps the draft, and asks the server which boxes it would now make. */
+function changed() {
+  cleared = null;
+  $("clear").textContent = "Start over";
+  draft.keep();
+  if (!draft.text) boxes = [];
+  drawBoxes();
+  clearTimeout(preview);
+  const timer = (preview = setTimeout(async () => {
+    if (!draft?.text) return;
+    // Save reports whatever is wrong, so a failed preview need not interrupt the typing.
+    const answer = await ask("POST boxes", { image: picture, ...draft.narration }).catch(() => {});
+    if (!answer || timer !== preview || !draft) return;
+    boxes = answer.boxes;
+    drawBoxes();
+  }, PREVIEW_MS));
 }
 
-async function startRecording() {
-  const recorder = new Recorder();
-  await recorder.start((level, seconds) => {
-    $("level").value = level;
-    if (seconds >= MAX_SECONDS) $("record").click();
-  });
-  take = { recorder, draft: isChecked() ? new Draft(draft.key) : null };
-  if (!take.draft) return drawControls("Say a sentence, then press Stop.");
-  take.timer = setInterval(() => take.draft.sample(pointer.position), SAMPLE_MS);
-  drawControls(`Recording, for up to ${MAX_SECONDS} seconds. Enter stops it.`);
-  $("stage").focus({ preventScroll: true });
-}
+const isMadeOf = (box, [x0, y0, x1, y1]) =>
+  Math.abs(box.x0 + box.x1 - x0 - x1) + Math.abs(box.y0 + box.y1 - y0 - y1) < 0.03;
 
-async function stopRecording() {
-  const { recorder, draft: spoken, timer } = take;
-  let said;
-  clearInterval(timer);
-  [take, transcribing] = [null, true];
-  drawControls("Turning your speech into words…");
-  try {
-    const { words } = await ask("words", await recorder.stop());
-    if (spoken) {
-      spoken.hear(words, recorder.began);
-      use(spoken);
-    } else {
-      sessionStorage.setItem("microphone", "checked");
-      said = `The microphone works. It heard: “${words.map((word) => word.text).join(" ")}”`;
-    }
-  } finally {
-    transcribing = false;
-    drawControls(said);
+function drawBoxes() {
+  const shown = [...boxes];
+  const mark = draft.marks.at(-1);
+  if (mark && !boxes.some((box) => isMadeOf(box, mark))) {
+    const [x0, y0, x1, y1] = mark;
+    shown.push({ x0, y0, x1, y1, label: "type its name", isUnnamed: true });
   }
-  if (spoken) $("description").focus();
+  showBoxes($("stage"), $("pointed"), shown, (box) => {
+    draft.marks = draft.marks.filter((each) => !isMadeOf(box, each));
+    if (!box.isUnnamed) draft.removed.push(box.start);
+    boxes = boxes.filter((each) => each !== box);
+    changed();
+  });
 }
-
-$("record").onclick = () => attempt(take ? stopRecording : startRecording, $("record"));
 
 $("stage").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.repeat) return;
   event.preventDefault();
-  if (take) $("record").click();
+  if (voice.isRecording) voice.stop();
   else $("description").focus();
 });
 
-$("description").addEventListener("input", ({ target, inputType }) => {
-  if (!target.value) return use(new Draft(draft.key));
-  draft.edit(target.value, pointer.position, /^insertFrom(Paste|Drop)|^history/.test(inputType));
-  draft.keep();
+$("description").addEventListener("input", ({ target, inputType = "", data }) => {
+  const isKey = inputType === "insertText" && data;
+  const untouched = isKey ? target.selectionEnd - data.length : Infinity;
+  const isPasted = /^insertFrom(Paste|Drop)|^history/.test(inputType);
+  draft.edit(target.value, untouched, isPasted);
+  changed();
 });
 
 $("description").addEventListener("keydown", (event) => {
@@ -121,26 +123,30 @@ $("description").addEventListener("keydown", (event) => {
 });
 
 onSubmit($("describe"), async () => {
-  const wasSpoken = Boolean(draft.heard);
-  const { boxes } = await ask("trials", JSON.stringify({ image: picture, ...draft.narration }));
-  const things = [...new Set(boxes.map((box) => box.label))];
-  $("saved").textContent = things.length
-    ? `Saved. You pointed at: ${things.join(", ")}.`
-    : "Saved, as words alone: the pointer was not on the picture when you named a thing.";
+  const saved = draft;
+  const { boxes } = await ask("POST trials", { image: picture, ...saved.narration });
+  const things = [...new Set(boxes.map((box) => box.label))].join(", ");
   await refresh();
-  $(!picture ? "collect-title" : wasSpoken ? "record" : "description").focus({ preventScroll: true });
+  saved.discard();
+  $("saved").textContent = things ? `Saved, with boxes for: ${things}.` : "Saved, without boxes.";
+  const next = !picture ? "collect-title" : saved.heard.length ? "record" : "description";
+  $(next).focus({ preventScroll: true });
   scrollTo(0, 0);
 });
 
 $("clear").onclick = () => {
-  use(new Draft(draft.key));
+  const [earlier, isUndo] = [draft, Boolean(cleared)];
+  use(cleared ?? new Draft(draft.key));
+  if (!isUndo && earlier.text) [cleared, $("clear").textContent] = [earlier, "Undo"];
   $("description").focus();
 };
 
-$("more").onclick = () => {
-  sessionStorage.setItem("more", "yes");
-  drawCollect(session.state);
-  $("collect-title").focus();
-};
+for (const id of ["more", "enough"]) {
+  $(id).onclick = () => {
+    sessionStorage.setItem("more", id === "more" ? "yes" : "");
+    drawCollect(session.state);
+    $("collect-title").focus();
+  };
+}
 
-addEventListener("hashchange", () => take && $("record").click());
+addEventListener("hashchange", () => ($("saved").textContent = ""));

@@ -1,14 +1,18 @@
-// Asks for a name, and shows the step that the address names.
+// The participant's page, which shows the step that its address names.
 
 import { drawCollect } from "./collect.js";
 import { drawCompare } from "./compare.js";
-import { $, attempt, onSubmit, refresh, session } from "./session.js";
+import { drawReview } from "./review.js";
+import { session } from "./session.js";
 import { drawTry } from "./try.js";
+import { resume } from "./welcome.js";
+import { $, attempt } from "./widgets.js";
 
 const VIEWS = new Map([
   ["collect", drawCollect],
-  ["try", drawTry],
+  ["review", drawReview],
   ["compare", drawCompare],
+  ["try", drawTry],
 ]);
 let shown = null;
 
@@ -21,31 +25,22 @@ function draw() {
   }
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
+    link.hidden = link.hash === "#compare" && state?.comparison.stage === "absent";
   }
   $("who").hidden = document.querySelector("nav").hidden = !state;
   $("subject").textContent = state?.subject;
+  VIEWS.get(view)?.(state);
   if (view !== shown) {
     (state ? $(`${view}-view`).querySelector("h1") : $("name")).focus({ preventScroll: true });
+    scrollTo(0, 0);
   }
   shown = view;
-  VIEWS.get(view)?.(state);
 }
-
-onSubmit($("enter"), async () => {
-  session.subject = $("name").value;
-  await refresh();
-  sessionStorage.setItem("subject", session.subject);
-});
-
-$("leave").onclick = () => {
-  sessionStorage.clear();
-  location.replace("/");
-};
 
 addEventListener("state", draw);
 addEventListener("hashchange", () => {
   $("error").textContent = "";
   draw();
 });
-if (session.subject) await attempt(refresh);
+await attempt(resume);
 draw();

@@ -1,49 +1,74 @@
 // Try: a persona is made, and describes a photo beside the plain model.
 
-import { $, ask, attempt, count, session, setBlob } from "./session.js";
+import { ask, session } from "./session.js";
+import { $, attempt, count, onClick, setBlob, setWorking } from "./widgets.js";
 
 const MAX_MB = 25; // Far over it, the server refuses without saying why.
 
-let enrolledFrom = 0;
+let enrolledFrom = null;
 let latest = null;
 
-const described = () => session.state.pictures.filter((each) => each.described).length;
+const described = () => session.state.pictures.filter((each) => each.described);
 
 export function drawTry() {
   const trials = described();
-  const from = count(trials, "description");
-  const isEnrolled = trials > 0 && trials === enrolledFrom;
-  $("to-collect").hidden = trials > 0;
-  $("trying").hidden = !trials;
-  $("enroll").hidden = !trials || isEnrolled;
+  const isOpen = trials.length > 0 && session.state.may_try;
+  const isEnrolled = isOpen && JSON.stringify(trials) === enrolledFrom;
+  const from = count(trials.length, "description");
+  const canCompare = !["blocked", "absent"].includes(session.state.comparison.stage);
+  $("trying").hidden = !isOpen;
+  $("enroll").hidden = !isOpen || isEnrolled;
   $("download").hidden = !isEnrolled;
-  $("persona").textContent = isEnrolled
-    ? `Your persona is made from ${from}. Its file holds none of your words.`
-    : trials
-      ? `A persona will be made from your ${from}.`
-      : "Describe a picture first, so that there is something to learn from.";
+  Object.assign($("first"), {
+    hidden: isOpen,
+    href: canCompare ? "#compare" : "#collect",
+    textContent: canCompare ? "Go to Compare" : "Go to Collect",
+  });
+  $("persona").textContent = !session.state.may_try
+    ? "This opens after Compare, since it would show you which system is which."
+    : !isOpen
+      ? "Describe a picture first, so that there is something to learn from."
+      : isEnrolled
+        ? `Your persona is made from ${from}. Its file holds none of your words.`
+        : `A persona is a small file of your manner. Yours is made from your ${from}.`;
   if (!latest) say("Its description of your photo will be here.");
 }
 
-function say(text) {
-  for (const id of ["personal", "plain"]) {
-    Object.assign($(id), { textContent: text, className: "quiet" });
+function say(text, isWorking = false) {
+  for (const message of [$("personal"), $("plain")]) {
+    message.textContent = text;
+    message.classList.add("quiet");
+    setWorking(message, isWorking);
   }
 }
 
-$("enroll").onclick = () =>
-  attempt(async () => {
-    const trials = described();
-    $("persona").textContent = "Learning your manner…";
-    try {
-      setBlob($("download"), "href", await ask("persona"));
-      $("download").download = `${session.state.subject}.safetensors`;
-      enrolledFrom = trials;
-    } finally {
-      drawTry();
-    }
-    $("download").focus();
-  }, $("enroll"));
+onClick($("enroll"), async () => {
+  const trials = JSON.stringify(described());
+  $("persona").textContent = "Learning your manner.";
+  setWorking($("persona"), true);
+  try {
+    setBlob($("download"), "href", await ask("POST persona"));
+    $("download").download = `${session.subject}.safetensors`;
+    enrolledFrom = trials;
+  } finally {
+    setWorking($("persona"), false);
+    drawTry();
+  }
+  $("download").focus();
+});
+
+/** Shows a photo. One that the browser cannot decode, such as HEIC, is converted by the server. */
+async function show(photo) {
+  $("photo").hidden = true;
+  setBlob($("photo"), "src", photo);
+  await $("photo")
+    .decode()
+    .catch(async () => {
+      const converted = await ask("POST previews", photo);
+      if (photo === latest) setBlob($("photo"), "src", converted);
+    });
+  if (photo === latest) $("photo").hidden = false;
+}
 
 async function describe(files) {
   if (files.length !== 1) throw new Error("Give one photo at a time, as a file.");
@@ -51,22 +76,23 @@ async function describe(files) {
   $("file").value = ""; // So that the same file can be chosen again.
   if (photo.size > MAX_MB * 1e6) throw new Error(`The photo is over the limit of ${MAX_MB} MB.`);
   latest = photo;
-  setBlob($("photo"), "src", photo);
-  say("Looking…");
+  say("Looking at your photo.", true);
   try {
-    const results = await ask("descriptions", photo);
+    await show(photo);
+    const results = await ask("POST descriptions", photo);
     if (photo !== latest) return;
     for (const [id, { description, truncated }] of Object.entries(results)) {
+      setWorking($(id), false);
       const textContent = truncated ? `${description} [cut at the length limit]` : description;
       Object.assign($(id), { textContent, className: "" });
     }
   } catch (error) {
-    if (photo === latest) say("No description.");
+    if (photo !== latest) return;
+    say("No description.");
     throw error;
   }
 }
 
-$("photo").onload = $("photo").onerror = ({ target, type }) => (target.hidden = type === "error");
 $("file").onchange = ({ target }) => target.files.length && attempt(() => describe(target.files));
 
 for (const type of ["dragover", "dragleave", "drop"]) {
