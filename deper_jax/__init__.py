@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from deper_jax.prepare.eye_trackers.study import prepare_eye_tracker as prepare_eye_tracker
     from deper_jax.prepare_boxes import prepare_boxes as prepare_boxes
     from deper_jax.score import score as score
+    from deper_jax.serve.study.serving import serve_study as serve_study
     from deper_jax.storage.cache import cache as cache
     from deper_jax.storage.persona import Persona as Persona
     from deper_jax.table import table as table
@@ -57,6 +58,7 @@ _MODULES = {
     "prepare_winograd": "prepare.corpora.winograd",
     "prepare_yfcc": "prepare.corpora.yfcc",
     "score": "score",
+    "serve_study": "serve.study.serving",
     "table": "table",
     "train": "train",
 }

@@ -33,15 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.serve.study.serving import StudyLinks, serve_study
+    from deper_jax import serve_study
 
-    def announce(links: StudyLinks) -> None:
+    def announce(participants: str, experimenter: str) -> None:
         print(f"Collecting in {args.study}. Ctrl+C stops.", file=sys.stderr)
-        print(f"Progress and results, for you alone: {links.experimenter}", file=sys.stderr)
+        print(f"Progress and results, for you alone: {experimenter}", file=sys.stderr)
         if args.host in ("0.0.0.0", "::"):
             print("On other machines, put this one's name or address in the link.", file=sys.stderr)
         print("Participants open:", file=sys.stderr)
-        print(links.participants, flush=True)
+        print(participants, flush=True)
 
     serve_study(
         args.study,

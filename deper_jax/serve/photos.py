@@ -2,6 +2,7 @@
 
 import io
 
+import pillow_heif
 from PIL import Image
 
 from deper_jax.data.images import IMAGE_SUFFIXES, MAX_PIXELS, ImageError, open_image
@@ -10,12 +11,16 @@ MAX_PHOTO_MB = 25
 
 _LONGEST_SIDE = 1600
 
+pillow_heif.register_heif_opener()
+_FORMATS = sorted(
+    {kind for suffix, kind in Image.registered_extensions().items() if suffix in IMAGE_SUFFIXES}
+)
+
 
 def open_upload(content: bytes) -> Image.Image:
     """Returns the upright RGB picture in an upload, which is never written to a file."""
-    formats = sorted({Image.registered_extensions()[suffix] for suffix in IMAGE_SUFFIXES})
     try:
-        return open_image(Image.open(io.BytesIO(content), formats=formats))
+        return open_image(Image.open(io.BytesIO(content), formats=_FORMATS))
     except ImageError as error:
         problem = error.problem
     except Image.DecompressionBombError:

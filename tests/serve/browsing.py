@@ -15,7 +15,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 MARKS = [pytest.mark.browser, pytest.mark.skipif(not BROWSER, reason="needs chromium on the PATH")]
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 667}
-PATIENCE_MS = 60_000
+PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

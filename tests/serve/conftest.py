@@ -6,7 +6,7 @@ import pytest
 
 from deper_jax.data.collection.folder import open_collection
 from deper_jax.data.text.nouns import NounFinder
-from deper_jax.serve.study.listener import Listener
+from deper_jax.serve.study.dictation import Dictation
 from deper_jax.serve.study.routes import make_app
 from deper_jax.serve.study.serving import PHOTOGRAPHS
 from deper_jax.serve.study.systems import Systems, load_systems
@@ -14,7 +14,7 @@ from deper_jax.serve.study.user_study import UserStudy
 from deper_jax.storage import starters
 from tests.released.archives import unpack
 from tests.serve.browsing import chromium, on_loopback, tab
-from tests.serve.stand_ins import FixedDescriber, ScriptedListener
+from tests.serve.stand_ins import FixedDescriber, ScriptedDictation
 
 
 @pytest.fixture(scope="session")
@@ -64,7 +64,7 @@ def stand_ins():
 
 @pytest.fixture
 def user_study(collection, stand_ins, finder, tmp_path):
-    study = UserStudy(collection, stand_ins, finder, Listener(str(tmp_path / "no-whisper"), "en"))
+    study = UserStudy(collection, stand_ins, finder, Dictation(str(tmp_path / "no-whisper"), "en"))
     yield study
     study.comparisons.close()
 
@@ -90,7 +90,7 @@ def released(_unpacked, tmp_path, monkeypatch):
 def lab(folder, stand_ins, finder):
     """A study of the built-in photographs, with two examples and two comparisons."""
     with open_collection(folder, None, 2, 2, PHOTOGRAPHS) as collection:
-        yield (study := UserStudy(collection, stand_ins, finder, ScriptedListener()))
+        yield (study := UserStudy(collection, stand_ins, finder, ScriptedDictation()))
         stand_ins.main.may_work.set()
         study.comparisons.close()
 

@@ -30,7 +30,7 @@ class FixedDescriber:
         return [Description(self.text)] * len(images)
 
 
-class ScriptedListener:
+class ScriptedDictation:
     """Hears `sentence`, whose words all last from `start` to `end`, unless told to fail."""
 
     obstacle = None

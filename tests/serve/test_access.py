@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from deper_jax.data.collection.roster import Roster
+from deper_jax.data.collection.participants import Participants
 from deper_jax.serve.server import link
 from deper_jax.serve.study.routes import make_app
 
@@ -22,7 +22,7 @@ def visitor(shared, user_study):
 
     def follow():
         client = shared.test_client()
-        assert client.get(f"/?key={user_study.roster.server_key}").status_code == 200
+        assert client.get(f"/?key={user_study.participants.server_key}").status_code == 200
         return client
 
     return follow
@@ -75,8 +75,11 @@ def test_beyond_loopback_every_route_needs_the_key(shared, user_study):
         for key in ("", "wrong", "é"):
             answer = shared.test_client().open(f"{path}?subject=ann&key={key}", method=method)
             assert answer.status_code == 403, (method, path)
-    assert user_study.roster.subjects() == []
-    bearer = {"Authorization": f"Bearer {user_study.roster.server_key}", "Host": "lab.example"}
+    assert user_study.participants.subjects() == []
+    bearer = {
+        "Authorization": f"Bearer {user_study.participants.server_key}",
+        "Host": "lab.example",
+    }
     assert shared.test_client().get("/pictures/0", headers=bearer).status_code == 200
 
 
@@ -96,11 +99,11 @@ def test_one_participant_cannot_act_as_another(shared, visitor, collection):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "0.0.0.0"])
 def test_the_experimenters_view_needs_its_own_pass(user_study, host):
-    app, roster = make_app(user_study, host), user_study.roster
+    app, participants = make_app(user_study, host), user_study.participants
     routes = [*every_route(app, "/experimenter"), *every_route(app, "/api/experimenter")]
-    tried = dict.fromkeys(["", roster.server_key, roster.key_of("ann")], 403)
-    for given, status in (tried | {roster.experimenter_key: 200}).items():
-        query = {"key": roster.server_key, "subject": "ann", "pass": given}
+    tried = dict.fromkeys(["", participants.server_key, participants.key_of("ann")], 403)
+    for given, status in (tried | {participants.experimenter_key: 200}).items():
+        query = {"key": participants.server_key, "subject": "ann", "pass": given}
         for method, path in routes:
             answer = app.test_client().open(path, method=method, query_string=query)
             assert answer.status_code == status, (method, path)
@@ -125,9 +128,9 @@ def test_a_name_from_before_there_were_keys_is_not_free(client, visitor, folder)
 
 
 def test_keys_are_private_and_outlast_a_restart(collection):
-    first = Roster(collection)
+    first = Participants(collection)
     keys = first.server_key, first.experimenter_key, first.key_of("ann"), first.key_of("bo")
-    again = Roster(collection)
+    again = Participants(collection)
     assert (again.server_key, again.experimenter_key, again.key_of("ann")) == keys[:3]
     assert len(set(keys)) == 4
     assert stat.S_IMODE((collection.folder / ".keys").stat().st_mode) == 0o700

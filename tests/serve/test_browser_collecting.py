@@ -123,16 +123,16 @@ def test_recording_keeps_what_was_typed(page, folder):
 
 def test_a_recording_outlasts_a_failed_transcription(page, lab, folder):
     enter(page, "ann")
-    lab.listener.fails = True
+    lab.dictation.fails = True
     record(page, (0.2, 0.2), (0.6, 0.5))
     expect(page.locator("#error")).to_contain_text("could not be downloaded")
     expect(page.locator("#record")).to_have_text("Try again")
     audit(page, "untranscribed")
-    lab.listener.fails = False
+    lab.dictation.fails = False
     page.click("#record")
     expect(page.locator("#description")).to_have_value("There is a house.")
     save(page)
-    first, second = lab.listener.sounds
+    first, second = lab.dictation.sounds
     assert first == second and len(stored_boxes(folder)) == 1
 
 
@@ -148,11 +148,11 @@ def test_a_name_in_use_is_asked_about(page, lab, take_part):
     give_name(page, "Ann")
     answer(page, "Yes")
     at_picture(page, 2)
-    assert lab.roster.subjects() == ["Ann", "Ann B"]
+    assert lab.participants.subjects() == ["Ann", "Ann B"]
 
 
 def test_beyond_loopback_a_name_opens_only_with_its_own_link(browser, lab):
-    invitation = f"/?key={lab.roster.server_key}"
+    invitation = f"/?key={lab.participants.server_key}"
     with (
         on_loopback(make_app(lab, "0.0.0.0")) as address,
         tab(browser, address, invitation) as page,
@@ -198,7 +198,7 @@ def test_a_saved_trial_can_be_seen_corrected_and_withdrawn(page, folder, take_pa
 
 
 def test_without_speech_the_page_offers_typing_beside_a_credited_photo(page, lab):
-    lab.listener.obstacle = "Run pip install."
+    lab.dictation.obstacle = "Run pip install."
     page.set_viewport_size(PHONE)
     enter(page, "ann")
     assert "pip" not in page.inner_text("main") and "Speak" not in page.inner_text("main")

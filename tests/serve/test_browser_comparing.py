@@ -92,7 +92,7 @@ def test_a_study_that_is_started_again_goes_on_with_its_model(
 
 
 def test_the_experimenter_sees_everyone_without_giving_a_name(browser, address, lab, take_part):
-    with tab(browser, address, f"/experimenter?pass={lab.roster.experimenter_key}") as page:
+    with tab(browser, address, f"/experimenter?pass={lab.participants.experimenter_key}") as page:
         expect(page.locator("#summary")).to_have_text("Nobody has joined yet.")
         audit(page, "experimenter-empty")
         take_part("ann", pictures=4, wins=2)
@@ -104,7 +104,7 @@ def test_the_experimenter_sees_everyone_without_giving_a_name(browser, address, 
         page.get_by_role("button", name="Remove ann").click()
         answer(page, "Delete everything")
         expect(page.locator("#verdict-line")).to_have_text("Nobody has finished yet.")
-    assert lab.roster.subjects() == ["b" * 64]
+    assert lab.participants.subjects() == ["b" * 64]
 
 
 def test_try_takes_heic_warns_of_invention_and_explains_refusals(page, take_part, stand_ins):

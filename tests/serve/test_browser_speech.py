@@ -7,7 +7,7 @@ import wave
 import pytest
 from playwright.sync_api import expect
 
-from deper_jax.serve.study.listener import Listener
+from deper_jax.serve.study.dictation import Dictation
 from deper_jax.serve.study.remembered import WHISPER
 from tests.serve.browsing import MARKS, chromium, enter, point, save
 
@@ -32,7 +32,7 @@ def browser(tmp_path_factory):
 
 
 def test_speech_is_timed_with_the_pointer(page, lab):
-    lab.listener = Listener(WHISPER, "en")
+    lab.dictation = Dictation(WHISPER, "en")
     enter(page, "ann")
     page.click("#record")
     expect(page.locator("#record")).to_have_text("Stop")

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deper_jax.data.collection.records import Box, Narration, Word
-from deper_jax.serve.study.listener import timed_words
+from deper_jax.serve.study.dictation import timed_words
 from deper_jax.serve.study.pointing import corrected_boxes, pointed_boxes
 
 SAID = "I see a mouse and a tree."

@@ -45,7 +45,7 @@ def prepared(client):
 @pytest.fixture
 def real_client(collection, systems, finder, user_study):
     """A client of a study with tiny models, where `client` has stand-ins."""
-    study = UserStudy(collection, systems, finder, user_study.listener)
+    study = UserStudy(collection, systems, finder, user_study.dictation)
     yield make_app(study, "127.0.0.1").test_client()
     study.comparisons.close()
 

@@ -7,8 +7,9 @@ from msgspec import Struct, structs
 
 from deper_jax.data.collection.records import REASONS, Comparison, Pair, System, model_ids
 from deper_jax.data.study.prepared import csv_lines
-from deper_jax.metrics import rouge
+from deper_jax.metrics import rouge, unspaced
 from deper_jax.metrics.cider import Cider
+from deper_jax.metrics.rows import Row
 from deper_jax.metrics.tokens import python_tokens
 from deper_jax.serve.study.intervals import Estimate, estimate_score, estimate_share
 
@@ -69,11 +70,26 @@ def _row(name: str, side: int, people: Sequence[Sequence[Pair]]) -> dict[str, An
 
 def _scores(side: int, people: Sequence[Sequence[Pair]]) -> dict[str, Estimate]:
     """Scores one system's texts against what each person said of the picture themselves."""
-    tokens = [
-        [python_tokens([p.texts[side], p.reference]) for p in pairs if p.reference is not None]
+    rows = [
+        [
+            Row(image=pair.image, prediction=pair.texts[side], references=(pair.reference,))
+            for pair in pairs
+            if pair.reference is not None
+        ]
         for pairs in people
     ]
-    scored = [[(text, (reference,)) for text, reference in person] for person in tokens if person]
+    by_character = unspaced.need_splitting([row for person in rows for row in person])
+
+    def tokens(text: str) -> str:
+        pieces = unspaced.pieces(text) if by_character else [text]
+        pieces[::2] = python_tokens(pieces[::2])
+        return " ".join(filter(None, pieces))
+
+    scored = [
+        [(tokens(row.prediction), (tokens(row.references[0]),)) for row in person]
+        for person in rows
+        if person
+    ]
     cider = Cider([references for person in scored for _, references in person])
     rouges = [rouge.statistics(person).per_row().tolist() for person in scored]
     ciders = [cider.statistics(person).per_row().tolist() for person in scored if cider.is_defined]

@@ -32,9 +32,9 @@ def make_app(study: UserStudy, host: str) -> Flask:
     """Returns the application that serves `study` from a socket on `host`."""
     mimetypes.add_type("text/javascript", ".js")  # Windows may have it down as plain text.
     app = Flask(__name__)
-    guard(app, host, study.roster.server_key)
+    guard(app, host, study.participants.server_key)
     app.register_error_handler(Exception, explain)
-    access = Access(study.collection, study.roster, host)
+    access = Access(study.collection, study.participants, host)
     for add_routes in (_pages, _people, _collecting, _comparing, _trying, _experimenting):
         add_routes(app, study, access)
     return app
@@ -82,7 +82,7 @@ def _collecting(app: Flask, study: UserStudy, access: Access) -> None:
     @app.post("/api/words")
     def words() -> Response:
         sound = read_body("recording", _MAX_RECORDING_MB)
-        return json_answer({"words": study.listener.words(sound)})
+        return json_answer({"words": study.dictation.words(sound)})
 
     @app.post("/api/boxes")
     def boxes() -> Response:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from deper_jax.data.collection.folder import Collection, open_collection
 from deper_jax.errors import DeperError
@@ -21,13 +21,6 @@ PHOTOGRAPHS = Path(__file__).with_name("photographs")
 _MAX_PICTURES = 10_000
 
 
-class StudyLinks(NamedTuple):
-    """The address to give to participants, and the one for the experimenter alone."""
-
-    participants: str
-    experimenter: str
-
-
 def serve_study(
     study: str | os.PathLike[str] = "deper-study",
     *,
@@ -40,13 +33,13 @@ def serve_study(
     language: str | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
-    on_ready: Callable[[StudyLinks], object] = print,
+    on_ready: Callable[[str, str], object] = print,
 ) -> None:
     """Runs DEPER's user study as a web page that collects in the folder `study`, until Ctrl+C.
 
     The arguments are the options of `deper serve`, which docs/serve.md lists. One that is None
-    keeps the value that the study last had, or else takes its default. `on_ready` is given the
-    links once the models have loaded.
+    keeps the value that the study last had, or else takes its default. Once the models have loaded,
+    `on_ready` is given the link for participants and the one for the experimenter alone.
     """
     for option, count, least in (("examples", examples, 1), ("comparisons", comparisons, 0)):
         if count is not None and not least <= count <= _MAX_PICTURES:
@@ -62,14 +55,12 @@ def serve_study(
     ):
         from deper_jax.serve.study.routes import make_app
 
-        roster, port = user_study.roster, listening.getsockname()[1]
-        own = {"pass": roster.experimenter_key}
+        participants, port = user_study.participants, listening.getsockname()[1]
+        own = {"pass": participants.experimenter_key}
         app = make_app(user_study, host)
         on_ready(
-            StudyLinks(
-                link(host, port, roster.server_key),
-                link(host, port, roster.server_key, "/experimenter", **own),
-            )
+            link(host, port, participants.server_key),
+            link(host, port, participants.server_key, "/experimenter", **own),
         )
         serve(app, listening)
 
@@ -85,16 +76,16 @@ def open_user_study(
     """Loads the models now, so that a fault stops the command and not a participant."""
     log.info("Loading the models.")  # Said before the imports, which take seconds.
     from deper_jax.data.text.nouns import NounFinder
-    from deper_jax.serve.study.listener import Listener
+    from deper_jax.serve.study.dictation import Dictation
     from deper_jax.serve.study.remembered import ModelOptions, StudyModels
     from deper_jax.serve.study.user_study import UserStudy
 
     models = StudyModels(collection, ModelOptions(model, baseline, whisper, language))
     systems, finder = models.load_systems(), NounFinder(models.language)
     models.save(systems)
-    listener = Listener(models.whisper, finder.name.partition("_")[0])
-    if listener.obstacle:
-        log.info("Participants will type their descriptions. %s", listener.obstacle)
-    study = UserStudy(collection, systems, finder, listener)
+    dictation = Dictation(models.whisper, finder.name.partition("_")[0])
+    if dictation.obstacle:
+        log.info("Participants will type their descriptions. %s", dictation.obstacle)
+    study = UserStudy(collection, systems, finder, dictation)
     with contextlib.closing(study.comparisons):
         yield study

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from deper_jax.data.collection.folder import Collection
+from deper_jax.data.collection.participants import Participants
 from deper_jax.data.collection.pictures import read_credits
 from deper_jax.data.collection.records import MAX_WORDS, Box, Narration, Recording
-from deper_jax.data.collection.roster import Roster
 from deper_jax.data.images import open_image
 from deper_jax.data.study.description_table import text_fault
 from deper_jax.data.study.study import Study
@@ -22,7 +22,7 @@ from deper_jax.data.text.nouns import NounFinder
 from deper_jax.errors import DeperError
 from deper_jax.serve.photos import as_jpeg, open_upload
 from deper_jax.serve.study.blind import BlindComparisons
-from deper_jax.serve.study.listener import Listener
+from deper_jax.serve.study.dictation import Dictation
 from deper_jax.serve.study.pointing import corrected_boxes, pointed_boxes
 from deper_jax.serve.study.systems import Systems
 from deper_jax.storage.persona import Persona
@@ -32,9 +32,13 @@ class UserStudy:
     """A collection together with the models that learn from it. Any thread may call it."""
 
     def __init__(
-        self, collection: Collection, systems: Systems, finder: NounFinder, listener: Listener
+        self, collection: Collection, systems: Systems, finder: NounFinder, dictation: Dictation
     ) -> None:
-        self.collection, self.listener, self.roster = collection, listener, Roster(collection)
+        self.collection, self.dictation, self.participants = (
+            collection,
+            dictation,
+            Participants(collection),
+        )
         self._systems, self._finder = systems, finder
         self._credits = read_credits(collection.folder)
         self._model_lock, self._finder_lock = threading.Lock(), threading.Lock()
@@ -61,7 +65,7 @@ class UserStudy:
             "subject": subject,
             "examples": len(self.collection.plan.examples),
             "pictures": pictures,
-            "no_speech": self.listener.obstacle,
+            "no_speech": self.dictation.obstacle,
             "comparison": self.comparisons.state(subject),
             "may_try": not self.comparisons.is_due(subject),
         }
@@ -78,12 +82,12 @@ class UserStudy:
                     "others": len(said.get(subject, {}).keys() & plan.comparisons),
                     **self.comparisons.progress(subject),
                 }
-                for subject in self.roster.subjects()
+                for subject in self.participants.subjects()
             ]
         return {
             "examples": len(plan.examples),
             "comparisons": len(plan.comparisons) if plan.has_comparisons else 0,
-            "no_speech": self.listener.obstacle,
+            "no_speech": self.dictation.obstacle,
             "people": people,
             "table": self.comparisons.table(),
         }
@@ -124,7 +128,7 @@ class UserStudy:
         with self.collection.lock:
             self.comparisons.cancel(subject)
             self.collection.remove(subject)
-            self.roster.remove(subject)
+            self.participants.remove(subject)
             self._personas.pop(subject, None)
 
     def persona_file(self, subject: str) -> bytes:

@@ -22,7 +22,7 @@ _QUIET = 0.05  # Of the loudest frame of a word.
 _PAUSE = 0.4  # Seconds. No word has so long a gap in it.
 
 
-class Listener:
+class Dictation:
     """Transcribes recordings with Whisper. Where it cannot, `obstacle` says why."""
 
     def __init__(self, model: str, language: str) -> None:

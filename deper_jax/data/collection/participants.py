@@ -18,7 +18,7 @@ class _Keys(Struct):
     participants: dict[str, str] = {}
 
 
-class Roster:
+class Participants:
     """The participants of a collection, each with a key of their own.
 
     Keys are kept so that links outlast a restart, in a folder that only its owner can read.
@@ -47,7 +47,7 @@ class Roster:
         return next((s for s in self.subjects() if s.casefold() == subject.casefold()), None)
 
     def key_of(self, subject: str) -> str:
-        """Returns a participant's key. Someone who has none joins the roster, and gets one."""
+        """Returns a participant's key. Someone who has none becomes a participant, and gets one."""
         with self._collection.lock:
             if subject not in self._keys.participants:
                 self._save(self._keys.participants | {subject: _new_key()})
