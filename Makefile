@@ -1,36 +1,52 @@
 PYTHON ?= python3
+NEWEST := 3.13
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint
+.PHONY: demo test test-fast lint fresh lock
 
 demo: .venv/runs
 	$(BIN)/deper demo
 
 test: .venv/tests .venv/browser
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+test-fast: .venv/tests
+	$(PYTEST) -m "not slow and not browser"
 
 lint: .venv/tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/shellcheck launch/*.sh .ci/run
+	$(BIN)/shellcheck launch/*.sh .ci/run .ci/fresh
 	$(BIN)/mypy
 
+# What a new user gets today: setup.py without the lock file, on the newest supported Python.
+fresh:
+	PYENV_VERSION=$(NEWEST) .ci/fresh python$(NEWEST)
+
+# After a change to setup.py. `make lock UPGRADE=--upgrade` also takes newer releases.
+lock: .venv/tests
+	$(BIN)/uv pip compile setup.py --extra dev --universal --python-version 3.11 $(UPGRADE) \
+	  --no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock
+
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "Python 3.11 to $(NEWEST) is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/runs: setup.py | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+.venv/runs: setup.py requirements.lock | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
 
-.venv/tests: setup.py | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/tests: setup.py requirements.lock | $(BIN)/pip
+	$(INSTALL) '.[dev]'
 	touch $@ .venv/runs
 
-# The tests of `deper serve` use a browser and a synthetic voice, and skip without them.
+# Some tests use a browser, a synthetic voice or exiftool, and skip without them.
 APT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
+PROGRAMS := chromium espeak-ng libimage-exiftool-perl
 .venv/browser: | $(BIN)/pip
-	@{ command -v chromium && command -v espeak-ng; } >/dev/null \
-	  || { $(APT) update && $(APT) install --no-install-recommends chromium espeak-ng; } >/dev/null \
-	  || echo "Install chromium and espeak-ng to test the page of deper serve."
+	@{ command -v chromium && command -v espeak-ng && command -v exiftool; } >/dev/null \
+	  || { $(APT) update && $(APT) install --no-install-recommends $(PROGRAMS); } >/dev/null \
+	  || echo "Install $(PROGRAMS) to run the tests that need them."
 	touch $@
