@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deper_jax.data.files import write_atomically
-from deper_jax.metrics.resampling import RESAMPLES, Scenes, interval
+from deper_jax.metrics.resampling import RESAMPLES, Scenes
 from deper_jax.metrics.statistics import Statistics
 from deper_jax.metrics.subjects import subject_f1
 
@@ -65,7 +65,10 @@ def difference(first: Sequence[Sample], second: Sequence[Sample], score: str) ->
         seeds = random.integers(len(side), size=(len(side), RESAMPLES))
         totals.append(np.mean([each.total() for each in statistics]))
         resampled.append(np.take_along_axis(scores, seeds, axis=0).mean(axis=0))
-    return Difference(float(totals[0] - totals[1]), interval(resampled[0] - resampled[1]))
+    differences = resampled[0] - resampled[1]
+    defined = differences[np.isfinite(differences)]
+    bounds = np.quantile(defined, [0.025, 0.975]).tolist() if defined.size else None
+    return Difference(float(totals[0] - totals[1]), bounds)
 
 
 def _keys(sample: Sample) -> Iterator[_Key]:

@@ -9,7 +9,7 @@ from deper_jax.data.study.attention import trajectory
 from deper_jax.data.study.trial import Trial
 from deper_jax.deper.methods import DeperMethod, Method
 from deper_jax.deper.predictions import Prediction
-from deper_jax.metrics.resampling import Scenes, interval
+from deper_jax.metrics.resampling import Scenes
 from deper_jax.metrics.scorer import SCORES, Row, Scorer
 from deper_jax.metrics.statistics import Statistics
 from deper_jax.metrics.subjects import nearest, subject_f1
@@ -168,7 +168,7 @@ def _embeddings(reading: Encoding) -> np.ndarray:
     return np.mean(reading.z_s, axis=1)
 
 
-def _put(metrics: dict[str, Any], key: str, tally: Statistics, rows: Sequence[Row]) -> None:
-    metrics[key] = tally.total()
-    if bounds := interval(Scenes(rows).bootstrap(tally)):
+def _put(metrics: dict[str, Any], key: str, statistics: Statistics, rows: Sequence[Row]) -> None:
+    metrics[key], scenes = statistics.total(), Scenes(rows)
+    if bounds := scenes.interval(scenes.bootstrap(statistics)):
         metrics["intervals"][key] = bounds

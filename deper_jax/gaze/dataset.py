@@ -14,11 +14,12 @@ from deper_jax.data import copies
 from deper_jax.data.coco.bottom_up import FeatureFile, open_features, read_classes
 from deper_jax.data.coco.entities import Entities
 from deper_jax.data.coco.folder import CocoFolder
-from deper_jax.data.coco.photos import NO_REGIONS, Photo, Regions, feature_id
+from deper_jax.data.coco.photos import NO_REGIONS, Photo, Regions, feature_id, image_id
 from deper_jax.data.files import digest
 from deper_jax.data.study.image_checks import image_digests
 from deper_jax.data.text.lexicon import NAMES
 from deper_jax.data.text.vocabulary import words_of
+from deper_jax.errors import DeperError, first_few
 from deper_jax.gaze.examples import Example, example_of
 from deper_jax.gaze.features import FeatureExtractor, View
 from deper_jax.gaze.inputs import PhotoInputs
@@ -83,6 +84,23 @@ class CocoDataset:
             return [photo for photo in photos if known.isdisjoint(marks[photo])]
         captions = {row.mark for row in run.split.rows if row.split == "train"}
         return [photo for photo in photos if _mark(photo) not in captions]
+
+    def check_ids(self, run: Run, new: Sequence[Photo]) -> None:
+        """Refuses `new` photos whose ids would fetch a training photo's features or groundings."""
+        trained = {image_id(row.image) for row in run.split.rows if row.split == "train"}
+        clashes = [photo.name for photo in new if image_id(photo.name) in trained]
+        borrowed: list[Path] = []
+        if self.file and self.file.identity == run.record["digests"].get("features"):
+            borrowed.append(self.file.path)
+        own_entities = Path(run.record["config"]["data"]["entities"]).name
+        if self.entities and self.entities.path.name == own_entities:
+            borrowed.append(self.entities.path)
+        if clashes and borrowed:
+            raise DeperError(
+                f"{first_few(clashes, 3)} of {self.path} would be looked up in {borrowed[0]}, where "
+                "their ids stand for other photos. Set data.features and data.entities in "
+                f"{run.folder / 'config.json'} to files that were made for these photos."
+            )
 
     def labels(self, config: ConfigDict) -> list[str]:
         """Those that a region may have, which are also what the detector looks for."""

@@ -115,9 +115,6 @@ class GazeExperiment(Experiment[list[PhotoPrediction]]):
                 f"The data of {run.folder} has changed: {'; '.join(changed)}. Restore it, or "
                 "pass it as --data."
             )
-        for borrowed in (data.file and data.file.path, data.entities and data.entities.path):
-            if borrowed and not own:
-                log.warning("These images are looked up by id in the run's own %s.", borrowed)
         photos = [
             p
             for p in data.folder.photos
@@ -126,6 +123,8 @@ class GazeExperiment(Experiment[list[PhotoPrediction]]):
         if not photos:
             raise DeperError(f"{data.path} has no usable {held_out.split} images.")
         new = photos if own else data.new_to(run, photos)
+        if not own:
+            data.check_ids(run, new)
         if not new:
             raise DeperError(
                 f"{run.folder} was trained on all {len(photos)} {held_out.split} photos of "

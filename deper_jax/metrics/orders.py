@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deper_jax.metrics.resampling import Scenes, interval
+from deper_jax.metrics.resampling import Scenes
 from deper_jax.metrics.statistics import Statistics
 
 SCORES = ("accuracy", "kendall_tau", "pmr")
@@ -51,7 +51,7 @@ def score_orders(rows: Sequence[Ordering]) -> dict[str, Any]:
         scenes = Scenes(rows)
         for key, each in statistics(rows).items():
             if np.isfinite(total := each.total()):
-                scores[key], intervals[key] = total, interval(scenes.bootstrap(each))
+                scores[key], intervals[key] = total, scenes.interval(scenes.bootstrap(each))
     reason = "No two regions are in both sequences." if rows else "No caption has enough regions."
     return scores | {
         "intervals": {key: bounds for key, bounds in intervals.items() if bounds},

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from deper_jax.metrics.statistics import Statistics
 
@@ -35,6 +36,17 @@ class Scenes:
         if np.count_nonzero(sums.any(axis=1)) < 2:
             return np.full(RESAMPLES, np.nan)
         return np.concatenate([statistics.formula(counts @ sums) for counts in self._draws()])
+
+    def interval(self, resampled: np.ndarray) -> list[float] | None:
+        """The expanded percentile interval, over the resamples in which the score is defined.
+
+        Plain percentiles are too narrow for few scenes, so the tails are those of Student's t.
+        """
+        defined, n = resampled[np.isfinite(resampled)], self.count
+        if not defined.size:
+            return None
+        tail = special.ndtr(np.sqrt(n / (n - 1)) * special.stdtrit(n - 1, (1 - LEVEL) / 2))
+        return np.quantile(defined, [tail, 1 - tail]).tolist()
 
     def p_value(self, first: Statistics, second: Statistics) -> float:
         """How often swapping the two systems in some scenes leaves as large a difference."""
@@ -69,11 +81,3 @@ class Scenes:
         random = np.random.default_rng(SEED)
         for _ in range(RESAMPLES // _BLOCK):
             yield random.integers(2, size=(_BLOCK, self.count)).astype(float)
-
-
-def interval(resampled: np.ndarray) -> list[float] | None:
-    """The percentile interval over the resamples in which the score is defined."""
-    defined = resampled[np.isfinite(resampled)]
-    if not defined.size:
-        return None
-    return np.quantile(defined, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()

@@ -14,7 +14,6 @@ from deper_jax.data.text.pipelines import ENGLISH
 from deper_jax.errors import DeperError, unknown
 from deper_jax.metrics import resampling
 from deper_jax.metrics.measures import CLS_MEASURES, Measures
-from deper_jax.metrics.resampling import interval
 from deper_jax.metrics.rows import Row, check_paired
 from deper_jax.metrics.toolkit import Toolkit
 from deper_jax.metrics.unspaced import need_splitting
@@ -29,7 +28,7 @@ _SWAP_SCORES = ("bleu4", "meteor", "rouge_l", "cider", "oss")
 _ROW_SCORES = (*_SWAP_SCORES, "cls")
 _SET_BY_THE_REFERENCES = ("cls_chance", "human_consistency")
 _CLS_VARIANTS = ("paper", "released")
-_FEW_SCENES = 20
+_FEW_SCENES = 5
 _NEGLIGIBLE = 5e-4  # Smoothing keeps BLEU just above 0, and a fall from there means nothing.
 
 
@@ -62,12 +61,12 @@ class Scorer:
         """One group of metrics.json: the scores, then `intervals`, `reasons` and `counts`."""
         measures = self._measures(rows)
         totals = {key: _number(each.total()) for key, each in measures.statistics.items()}
-        scores = dict.fromkeys(SCORES) | totals
+        scores, scenes = dict.fromkeys(SCORES) | totals, measures.scenes
         intervals = {
             key: bounds
             for key, score in scores.items()
             if score is not None
-            and (bounds := interval(measures.scenes.bootstrap(measures.statistics[key])))
+            and (bounds := scenes.interval(scenes.bootstrap(measures.statistics[key])))
         }
         reasons = {key: "The references hold no words." for key in scores if scores[key] is None}
         return scores | {
@@ -109,7 +108,7 @@ class Scorer:
         resampled = np.array([[own.scenes.bootstrap(each) for each in pair] for pair in pairs])
         return {
             "swap_drop": _number(_mean_fall(totals)),
-            "interval": interval(_mean_fall(resampled)),
+            "interval": own.scenes.interval(_mean_fall(resampled)),
             "measures": keys,
         }
 
@@ -129,7 +128,7 @@ class Scorer:
                     "a": first.total(),
                     "b": second.total(),
                     "difference": difference,
-                    "interval": interval(scenes.bootstrap(first) - scenes.bootstrap(second)),
+                    "interval": scenes.interval(scenes.bootstrap(first) - scenes.bootstrap(second)),
                     "p": scenes.p_value(first, second),
                 }
         notes = list(_caveat_on_intervals(a).values())
@@ -232,6 +231,6 @@ def _caveat_on_intervals(measures: Measures) -> dict[str, str]:
         return {"intervals": "Intervals need two or more scenes or images."}
     if count < _FEW_SCENES:
         return {
-            "intervals": f"With only {count} scenes or images, intervals tend to be too narrow."
+            "intervals": f"With only {count} scenes or images, intervals are only the range of their scores."
         }
     return {}

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 Arrays = dict[str, np.ndarray]
 _MEMORY = 2**29
+_READER = 2  # Raise it whenever `open_image` gives other pixels for some file.
 
 
 class FeatureCache:
@@ -55,7 +56,7 @@ class FeatureCache:
         """
         if isinstance(picture, Image.Image) or not _readable(picture):
             return compute()  # It says what is wrong with such a file.
-        key = digest(model, file_digest(Path(picture)))
+        key = digest(model, _READER, file_digest(Path(picture)))
         if not (arrays := self._memory.get(key) or self._read(key)):
             with self._computing:
                 arrays = self._memory.get(key) or self._write(key, compute)

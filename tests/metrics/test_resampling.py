@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from deper_jax.metrics.resampling import RESAMPLES, Scenes, interval
+from deper_jax.metrics.resampling import RESAMPLES, Scenes
 from deper_jax.metrics.rows import Row
 from deper_jax.metrics.statistics import Statistics
 
@@ -19,8 +19,14 @@ def scenes(count, images_each=1):
 def test_interval_of_a_mean_agrees_with_its_standard_error():
     values = np.random.default_rng(0).normal(size=400)
     margin = 1.96 * values.std() / 20
-    bounds = interval(scenes(400).bootstrap(Statistics.of_mean(values)))
+    bounds = scenes(400).interval(scenes(400).bootstrap(Statistics.of_mean(values)))
     assert bounds == pytest.approx([values.mean() - margin, values.mean() + margin], abs=0.01)
+
+
+def test_an_interval_over_five_scenes_holds_the_true_mean_nine_times_in_ten():
+    five, samples = scenes(5), np.random.default_rng(0).normal(size=(150, 5))
+    bounds = [five.interval(five.bootstrap(Statistics.of_mean(each))) for each in samples]
+    assert np.mean([low <= 0 <= high for low, high in bounds]) >= 0.9
 
 
 def test_copies_within_a_scene_do_not_narrow_the_interval():

@@ -25,7 +25,9 @@ PAGE = "overlays.html"
 DRAFT = ".preparing"
 TABLES = ("fixations.csv", "boxes.csv", "descriptions.csv")
 
-_TAKEN = re.compile(rf"(descriptions|fixations|boxes)\.(csv|tsv|xlsx)|images|{EXCLUDED}|{PAGE}")
+_TAKEN = re.compile(
+    rf"(descriptions|fixations|boxes)\.([ct]sv(\.gz)?|xlsx)|images|{EXCLUDED}|{PAGE}"
+)
 _FORMULA = tuple("=+-@")
 
 

@@ -147,6 +147,12 @@ def test_bottom_up_features_and_glove_need_no_pictures(run, train_gaze, fields, 
     ]
     assert table.tolist() == [[0, 0], [1, 2], [3, 4], [5, 6], [5, 6]]
 
+    other = shutil.copytree(data, tmp_path / "other", ignore=shutil.ignore_patterns("dataset*"))
+    for captions in other.rglob("captions*.json"):
+        captions.write_text(captions.read_text().replace('"caption": "', '"caption": "Now '))
+    with pytest.raises(DeperError, match="their ids stand for other photos"):
+        deper_jax.evaluate(filed, other)
+
     line = read_lines(filed / "predictions.jsonl")[0]
     (tmp_path / "classes.txt").unlink()
     assert Captioner.load(filed).describe(coco / "images" / line["image"])[0].gaze == line["gaze"]
