@@ -27,7 +27,11 @@ if TYPE_CHECKING:
     from deper_jax.prepare.corpora.winograd import prepare_winograd as prepare_winograd
     from deper_jax.prepare.corpora.yfcc import prepare_yfcc as prepare_yfcc
     from deper_jax.prepare.eye_trackers.study import prepare_eye_tracker as prepare_eye_tracker
+    from deper_jax.prepare.review import PreparedStudy as PreparedStudy
     from deper_jax.prepare_boxes import prepare_boxes as prepare_boxes
+    from deper_jax.report.formats import format_table as format_table
+    from deper_jax.report.score_text import format_scores as format_scores
+    from deper_jax.report.study_text import format_study as format_study
     from deper_jax.score import score as score
     from deper_jax.serve.study.serving import serve_study as serve_study
     from deper_jax.storage.cache import cache as cache
@@ -41,6 +45,7 @@ _MODULES = {
     "DeperError": "errors",
     "Persona": "storage.persona",
     "Personalizer": "deper.personalizer",
+    "PreparedStudy": "prepare.review",
     "Study": "data.study.study",
     "Trial": "data.study.trial",
     "cache": "storage.cache",
@@ -48,6 +53,9 @@ _MODULES = {
     "describe": "describe",
     "enroll": "enroll",
     "evaluate": "evaluate",
+    "format_scores": "report.score_text",
+    "format_study": "report.study_text",
+    "format_table": "report.formats",
     "is_first_host": "training.hosts",
     "load_config": "config",
     "plan": "plan",

@@ -1,12 +1,16 @@
 """Imports run down the list of layers in docs/architecture.md, and never up."""
 
 import ast
+import collections
 import re
 from pathlib import Path
 
 import pytest
 
+import deper_jax
+
 ROOT = Path(__file__).parents[1]
+API_PAGE = "docs/reference/api.md"
 ROWS = re.findall(
     r"^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text("utf-8").split("\n## ")[1], re.M
 )
@@ -30,6 +34,12 @@ def imports_of(path):
 def layer_of(path):
     first, second, *_ = path.relative_to(ROOT).with_suffix("").parts
     return second if first == "deper_jax" else first
+
+
+def imported_by(layer, imports):
+    """What a layer imports from this package."""
+    found = (name for path, names in imports.items() if layer_of(path) == layer for name in names)
+    return [name for name in found if name[0] == "deper_jax"]
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +67,7 @@ def test_no_import_runs_up(imports):
 
 @pytest.mark.parametrize(
     ("library", "layer"),
-    [("tensorflow", "pipeline"), ("tensorflow_datasets", "pipeline"), ("torch", "annotate")],
+    [("tensorflow", "training"), ("tensorflow_datasets", "training"), ("torch", "prepare")],
 )
 def test_a_heavy_library_has_one_importer(imports, library, layer):
     found = {layer_of(path) for path, names in imports.items() if library in (n[0] for n in names)}
@@ -66,4 +76,28 @@ def test_a_heavy_library_has_one_importer(imports, library, layer):
 
 def test_scoring_needs_no_jax(imports):
     found = {layer_of(path) for path, names in imports.items() if "jax" in (n[0] for n in names)}
-    assert "models" in found and not found & {"metrics", "study", "text"}
+    assert "models" in found and not found & {"metrics", "data"}
+
+
+def test_the_command_line_uses_only_the_public_api(imports):
+    used = {".".join(name[1:]) for name in imported_by("cli", imports) if name[1:2] != ["cli"]}
+    assert used - {"", *deper_jax.__all__} == set()
+
+
+def test_the_papers_know_nothing_of_each_other_and_the_main_verbs_know_neither(imports):
+    def papers(layer):
+        return {name[1] for name in imported_by(layer, imports) if name[1:]} & {"deper", "gaze"}
+
+    assert papers("deper") == {"deper"} and papers("gaze") == {"gaze"}
+    assert not any(map(papers, ("train", "evaluate", "plan", "score", "config")))
+
+
+def test_no_class_name_is_used_twice(imports):
+    trees = (ast.parse(path.read_bytes()) for path in imports)
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in collections.Counter(names).items() if count > 1] == []
+
+
+def test_the_api_page_names_every_public_name():
+    page = (ROOT / API_PAGE).read_text("utf-8")
+    assert [name for name in deper_jax.__all__ if not re.search(rf"`{name}\b", page)] == []

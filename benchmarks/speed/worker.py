@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.cases import CASES, Setup, Work
-from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.cli.process import keep_freed_memory
 
 _works: dict[tuple[str, str], Work] = {}
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from deper_jax import DeperError
-from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.cli.process import keep_freed_memory
 
 # Each names a module with `add_arguments(parser)` and `run(args)`; its docstring is the help.
 VERBS = (

@@ -6,8 +6,8 @@ import pkgutil
 import sys
 from pathlib import Path
 
+import deper_jax
 from deper_jax.cli import kinds
-from deper_jax.cli.check import print_study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,11 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.data.study.prepared import EXCLUDED, PAGE
-
-    study, notes = args.write_study(args)
-    out, remarks = Path(args.out), sys.stderr if args.json else sys.stdout
-    if notes:
-        print(*notes, "", sep="\n", file=remarks)
-    print_study(study, args.json, all_in=str(out / EXCLUDED))
-    print(f"\nOpen {out / PAGE} to check the pictures and their attention.", file=remarks)
+    prepared, remarks = args.write_study(args), sys.stderr if args.json else sys.stdout
+    if prepared.notes:
+        print(*prepared.notes, "", sep="\n", file=remarks)
+    excluded, page = (
+        Path(args.out, file.name) for file in (prepared.exclusions, prepared.overlays)
+    )
+    print(deper_jax.format_study(prepared.study, as_json=args.json, all_in=str(excluded)))
+    print(f"\nOpen {page} to check the pictures and their attention.", file=remarks)

@@ -3,6 +3,9 @@
 import argparse
 import json
 
+import deper_jax
+from deper_jax.cli.process import import_spacy_quickly
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -27,13 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.data.text.pipelines import import_spacy_without_torch
-    from deper_jax.report.score_text import scores_as_text
-    from deper_jax.score import score
-
-    if args.language.endswith(("_sm", "_md", "_lg")):
-        import_spacy_without_torch()
-    result = score(
+    if args.owns_process:
+        import_spacy_quickly(args.language)
+    result = deper_jax.score(
         args.predictions,
         args.references,
         cls=args.cls,
@@ -45,4 +44,4 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(result, indent=2, allow_nan=False))
     else:
-        print(scores_as_text(result, args.predictions, args.against))
+        print(deper_jax.format_scores(result, args.predictions, args.against))

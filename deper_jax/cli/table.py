@@ -4,6 +4,8 @@ import argparse
 import io
 import sys
 
+import deper_jax
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -36,13 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from deper_jax.report.formats import formatted
-    from deper_jax.table import table
-
-    result = table(args.runs, scores=args.scores, group=args.group, published_on=args.published_on)
+    options = {"scores": args.scores, "group": args.group, "published_on": args.published_on}
+    result = deper_jax.table(args.runs, **options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # A locale's own may lack ± or a run's name.
-    print(formatted(result, args.format), end="")
+    print(deper_jax.format_table(result, args.format), end="")
     if args.format == "csv":
         for note in result.notes:
             print(note, file=sys.stderr)

@@ -22,6 +22,16 @@ class PreparedStudy(NamedTuple):
     study: Study
     notes: list[str]
 
+    @property
+    def exclusions(self) -> Path:
+        """The table of every row that was left out."""
+        return self.study.path / prepared.EXCLUDED
+
+    @property
+    def overlays(self) -> Path:
+        """The page that draws each trial's attention on its picture."""
+        return self.study.path / prepared.PAGE
+
 
 def review(folder: Path) -> PreparedStudy:
     """Completes a new study's list of exclusions, and writes its page of overlays."""

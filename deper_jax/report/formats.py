@@ -8,6 +8,7 @@ from typing import Any
 
 from tabulate import SEPARATING_LINE, tabulate
 
+from deper_jax.errors import unknown
 from deper_jax.report import glossary
 from deper_jax.report.table import Figure, Table
 
@@ -31,9 +32,12 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 _FORMULA = re.compile(r"^(?=[=+\-@])|(?<=;)(?=\s*[=+\-@])")  # Some spreadsheets split at ";".
 
 
-def formatted(table: Table, style: str) -> str:
+def format_table(table: Table, style: str = "markdown") -> str:
     """The table in the style "markdown", "csv" or "latex"."""
-    return {"markdown": markdown, "csv": comma_separated, "latex": latex}[style](table)
+    styles = {"markdown": markdown, "csv": comma_separated, "latex": latex}
+    if style not in styles:
+        raise unknown("style", style, styles)
+    return styles[style](table)
 
 
 def markdown(table: Table) -> str:

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from deper_jax.report import glossary
 
 
-def scores_as_text(result: Mapping[str, Any], name: str, rival: str | None) -> str:
+def format_scores(result: Mapping[str, Any], name: str = "A", rival: str | None = "B") -> str:
     """`name` and `rival` say whose predictions were scored, and whose they were compared with."""
     groups = glossary.groups_of(result)
     if not all(isinstance(group, Mapping) for group in groups.values()):

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from deper_jax import Personalizer, Study
-from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.cli.process import keep_freed_memory
 from deper_jax.data.files import write_json
 from deper_jax.storage.run import Run
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.sweep.samples import write_rows
 from benchmarks.sweep.steps.scores import rows_of_people
-from deper_jax.cli.allocator import keep_freed_memory
+from deper_jax.cli.process import keep_freed_memory
 from deper_jax.data.study.study import Study
 from deper_jax.deper.evaluation import enrol_groups
 from deper_jax.deper.frozen import FrozenModels

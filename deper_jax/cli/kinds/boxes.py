@@ -1,10 +1,8 @@
 """Give a study boxes.csv: the objects under its fixations, or simulated attention."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.prepare_boxes import prepare_boxes
-
-    return prepare_boxes(
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
+    return deper_jax.prepare_boxes(
         args.study,
         args.out,
         method=args.method,

@@ -1,10 +1,8 @@
 """He et al.'s capgaze: spoken captions, with fixations detected in the raw gaze."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +12,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--images", metavar="DIR", help="the pictures (default: FOLDER/images)")
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.prepare.corpora.capgaze import prepare_capgaze
-
-    return prepare_capgaze(args.folder, args.out, images=args.images)
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
+    return deper_jax.prepare_capgaze(args.folder, args.out, images=args.images)

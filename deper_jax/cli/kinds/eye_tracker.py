@@ -2,14 +2,9 @@
 
 import argparse
 import re
-from typing import TYPE_CHECKING
 
-from deper_jax.errors import DeperError
-from deper_jax.prepare.eye_trackers.export import SECONDS
-from deper_jax.prepare.eye_trackers.layouts import ROLES
-
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
+from deper_jax import DeperError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,14 +42,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="ROLE=NAME",
-        help=f"the columns of any other table; the roles are {', '.join(ROLES)}",
+        help="the columns of any other table; the roles are subject, image, x, y, start, end, "
+        "duration, trial, eye, event, valid and id",
     )
     add(
         "--origin",
         choices=("top-left", "bottom-left", "center"),
         help="where (0, 0) is; y runs up from the last two (default: the vendor's, or top-left)",
     )
-    add("--time-unit", choices=SECONDS, help="of start times (default: found from the export)")
+    add(
+        "--time-unit",
+        choices=("s", "ms", "us", "ns"),
+        help="of start times (default: found from the export)",
+    )
     add(
         "--onset-message",
         metavar="TEXT",
@@ -67,11 +67,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.prepare.eye_trackers.study import prepare_eye_tracker
-
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
     named = {"image": args.image_column, "subject": args.subject_column}
-    return prepare_eye_tracker(
+    return deper_jax.prepare_eye_tracker(
         args.fixations,
         args.out,
         descriptions=args.descriptions,

@@ -1,10 +1,9 @@
 """Localized Narratives: spoken descriptions, with a box for each noun from the mouse trace."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
+from deper_jax.cli.process import import_spacy_quickly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.data.text.pipelines import import_spacy_without_torch
-    from deper_jax.prepare.corpora.localized_narratives import prepare_localized_narratives
-
-    if args.language.endswith(("_sm", "_md", "_lg")):
-        import_spacy_without_torch()
-    return prepare_localized_narratives(
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
+    if args.owns_process:
+        import_spacy_quickly(args.language)
+    return deper_jax.prepare_localized_narratives(
         args.sources, args.out, images=args.images, language=args.language
     )

@@ -1,10 +1,8 @@
 """The Winograd scenes: typed descriptions with eye tracking. Downloaded if no folder is given."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.prepare.corpora.winograd import prepare_winograd
-
-    return prepare_winograd(args.folder, args.out, images=args.images)
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
+    return deper_jax.prepare_winograd(args.folder, args.out, images=args.images)

@@ -1,10 +1,8 @@
 """YFCC100M in CSMN's split: Flickr users' own captions, without attention."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from deper_jax.prepare.review import PreparedStudy
+import deper_jax
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +24,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> "PreparedStudy":
-    from deper_jax.prepare.corpora.yfcc import prepare_yfcc
-
-    return prepare_yfcc(args.sources, args.out, images=args.images, support=args.support)
+def run(args: argparse.Namespace) -> "deper_jax.PreparedStudy":
+    return deper_jax.prepare_yfcc(args.sources, args.out, images=args.images, support=args.support)

@@ -6,7 +6,6 @@ import logging
 import os
 import re
 import shutil
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -30,20 +29,6 @@ log = logging.getLogger(__name__)
 
 class LanguageDataError(DeperError):
     """The pipeline cannot be found, fetched or used."""
-
-
-def import_spacy_without_torch() -> None:
-    """spaCy imports PyTorch wherever it is installed, though only transformer pipelines use it.
-
-    Those pipelines will not load in this process afterwards, so only commands should call this.
-    """
-    if "torch" in sys.modules:
-        return
-    sys.modules["torch"] = None  # type: ignore[assignment]
-    try:
-        import spacy  # noqa: F401
-    finally:
-        del sys.modules["torch"]
 
 
 def load_pipeline(name: str) -> Any:

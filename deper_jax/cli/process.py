@@ -1,11 +1,23 @@
-"""A setting of the C library that speeds up steps on a CPU. It is for processes that we own."""
+"""Settings that speed up a command, and that a library must not impose on its caller's process."""
 
 import ctypes
 import os
 import platform
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MOST_CORES = 8  # More threads would wait for one another at the one heap.
+
+
+def import_spacy_quickly(language: str) -> None:
+    """Keeps spaCy from importing PyTorch, unless the pipeline `language` may be a transformer."""
+    if "torch" in sys.modules or not language.endswith(("_sm", "_md", "_lg")):
+        return
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        import spacy  # noqa: F401
+    finally:
+        del sys.modules["torch"]
 
 
 def keep_freed_memory() -> None:
