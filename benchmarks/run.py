@@ -1,4 +1,4 @@
-"""Times deper-jax beside PyTorch with `transformers`. docs/speed.md explains the cases.
+"""Times deper-jax beside PyTorch with `transformers`. docs/reference/speed.md explains the cases.
 
     python benchmarks/run.py [--json] [--only CASE ...]
 

@@ -1,4 +1,4 @@
-"""Every field, at the DEPER paper's value. docs/configs.md says what each does."""
+"""Every field, at the DEPER paper's value. docs/reference/configs.md says what each does."""
 
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder

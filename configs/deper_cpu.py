@@ -5,7 +5,7 @@ from ml_collections import ConfigDict
 
 
 def get_config() -> ConfigDict:
-    """Chosen by cross-validation (docs/results.md) on a study that gives stage 2 80 steps."""
+    """Chosen by cross-validation (docs/reference/results.md), with 80 steps in stage 2."""
     config = token_cpu.get_config()
     config.name = "deper_cpu"
     config.steering.update(enabled=True, rate=1e-4)

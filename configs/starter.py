@@ -1,4 +1,4 @@
-"""The model inside the package. docs/starter.md says how its study is made."""
+"""The model inside the package. docs/reference/results.md says how its study is made."""
 
 from deper_jax.configs import token_cpu
 from ml_collections import ConfigDict

@@ -60,7 +60,9 @@ def test_no_import_runs_up(imports):
         f"{path.relative_to(ROOT)} imports {'.'.join(name)}"
         for path, names in imports.items()
         for name in names
-        if name[0] == "deper_jax" and depth(name) < DEPTHS[layer_of(path)]
+        if name[0] == "deper_jax"
+        and depth(name) < DEPTHS[layer_of(path)]
+        and layer_of(path) != "cli"  # It has a stricter test of its own.
     ]
     assert upward == []
 

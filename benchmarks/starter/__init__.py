@@ -1,1 +1,1 @@
-"""Makes, packs and scores the starter model. docs/starter.md has the commands."""
+"""Makes, packs and scores the starter model. docs/reference/results.md has the commands."""

@@ -1,1 +1,1 @@
-"""Trains and scores all that docs/results.md reports, and writes its tables."""
+"""Trains and scores all that docs/reference/results.md reports, and writes its tables."""

@@ -1,4 +1,4 @@
-"""Trains what is missing, and rewrites the tables of docs/results.md.
+"""Trains what is missing, and rewrites the tables of docs/reference/results.md.
 
     python -m benchmarks.sweep --data DATA --workdir runs/sweep [--parts ...] [--cap MINUTES]
 
@@ -28,7 +28,7 @@ def main() -> None:
     add("--cap", type=float, default=90, metavar="MINUTES", help="for each run (default: 90)")
     add("--only", nargs="+", metavar="PATTERN", help="run only these, such as 'coco/nic-*'")
     add("--list", action="store_true", help="show the state of each run, and start none")
-    add("--page", type=Path, default=ROOT / "docs/results.md")
+    add("--page", type=Path, default=ROOT / "docs/reference/results.md")
     args = parser.parse_args()
     places, faults = Places(args.data.resolve(), args.workdir.resolve()), {}
     if not places.data.is_dir():

@@ -97,8 +97,8 @@ class CocoDataset:
             borrowed.append(self.entities.path)
         if clashes and borrowed:
             raise DeperError(
-                f"{first_few(clashes, 3)} of {self.path} would be looked up in {borrowed[0]}, where "
-                "their ids stand for other photos. Set data.features and data.entities in "
+                f"{first_few(clashes, 3)} of {self.path} would be looked up in {borrowed[0]}, "
+                "where their ids stand for other photos. Set data.features and data.entities in "
                 f"{run.folder / 'config.json'} to files that were made for these photos."
             )
 

@@ -230,7 +230,5 @@ def _caveat_on_intervals(measures: Measures) -> dict[str, str]:
     if count == 1:
         return {"intervals": "Intervals need two or more scenes or images."}
     if count < _FEW_SCENES:
-        return {
-            "intervals": f"With only {count} scenes or images, intervals are only the range of their scores."
-        }
+        return {"intervals": f"With {count} scenes or images, an interval is only their range."}
     return {}

@@ -153,7 +153,7 @@ def test_people_and_largest_first_agree_on_didec_as_measured_elsewhere(real_data
 
 
 def test_each_part_has_its_marks_and_each_folder_one_job(tmp_path):
-    text = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/reference/results.md").read_text(encoding="utf-8")
     assert all(text.count(f"<!-- {mark}{name} -->") == 1 for name in PARTS for mark in ("", "/"))
     places = Places(tmp_path, tmp_path / "work")
     jobs = in_order(job for part in PARTS.values() for job in part(places).jobs)
