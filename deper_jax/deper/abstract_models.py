@@ -1,4 +1,4 @@
-"""DEPER's frozen models and tokenizer, giving zeros of the shapes that the real ones would."""
+"""Stand-ins for DEPER's frozen models and tokenizer, which give zeros of the real shapes."""
 
 import dataclasses
 import functools
@@ -26,7 +26,10 @@ _MARKUP = re.compile(r"<[^>]+>|\n")
 
 
 class RoughChat(Chat):
-    """Takes each word, digit and mark for a token, and frames turns as Qwen2-VL's template does."""
+    """A stand-in for the backbone's tokenizer, which gives about the right number of tokens.
+
+    It takes each word, digit and mark for a token, and frames turns as Qwen2-VL's template does.
+    """
 
     def __init__(self, image_id: int) -> None:
         self.image_id, self.end_id, self.stop_ids, self._lead = image_id, 1, (1,), ""
@@ -60,7 +63,10 @@ class _AbstractBackbone(Backbone):
 
 
 class _Zeros:
-    """In a vision tower's place. `arguments` are those of its last call."""
+    """A stand-in for a vision tower, which returns zeros.
+
+    `arguments` are those of its last call.
+    """
 
     def __init__(self, tower: Any) -> None:
         self._tower, self.arguments = tower, ()
@@ -75,7 +81,10 @@ class _Zeros:
 
 
 class AbstractFrozen(FrozenModels):
-    """Every picture is a square that takes all of `backbone.max_pixels`."""
+    """The frozen models as shapes without weights, from which `plan` works out memory.
+
+    Every picture is a square that takes all of `backbone.max_pixels`.
+    """
 
     def __init__(self, config: Any, mesh: Mesh) -> None:
         dtype = config.backbone.dtype

@@ -19,7 +19,10 @@ _SUBJECTS_IN_AVERAGE = 100
 
 
 class Enrolment(NamedTuple):
-    """The model was trained on none of `held_out`, and on all of `chosen` if they are `seen`."""
+    """A person's trials, divided into those that make their persona and those that test it.
+
+    The model was trained on none of `held_out`, and on all of `chosen` if they are `seen`.
+    """
 
     chosen: list[Trial]
     held_out: list[Trial]
@@ -31,7 +34,10 @@ class Enrolment(NamedTuple):
 
 
 def divide(model: TrainedModel, trials: Sequence[Trial]) -> Enrolment:
-    """Trials of the run's own study keep the split and the order that they had in the run."""
+    """Chooses the trials that make a person's persona, and holds out the others to test it.
+
+    Trials of the run's own study keep the split and the order that they had in the run.
+    """
     in_run, data = model.run.split.of_trial, model.method.config.data
     split = [
         dataclasses.replace(t, split=in_run(t) or t.split) if t.split in (None, "train") else t

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 class Evaluation:
-    """Making one does the work that all hosts share. None of `trained_on` is described.
+    """The predictions for a study's held-out trials, ready to be scored.
+
+    The constructor enrols the subjects and predicts, which is the work that all hosts share. The
+    trials in `trained_on` are not described.
 
     Attributes:
         group_of: The group, seen or unseen, of each subject who has a persona.
@@ -52,6 +55,7 @@ class Evaluation:
         self.made = [made[trial] for trial in tested]
 
     def score(self) -> Scores:
+        """Scores the seen and the unseen subjects, and builds the report's sections."""
         limit, group_of = self._config.evaluation.max_tokens, self.group_of
         if cut := sum(prediction.reply.truncated for prediction in self.made):
             log.warning("%d descriptions were cut at evaluation.max_tokens=%d.", cut, limit)
@@ -74,7 +78,7 @@ class Evaluation:
         return Scores(groups, settings, sections)
 
     def _choose(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Those whose subject has a persona, up to `evaluation.max_trials`."""
+        """Returns the trials whose subject has a persona, up to `evaluation.max_trials`."""
         tested = [trial for trial in trials if trial.subject in self.group_of]
         if without := len(trials) - len(tested):
             log.warning("%d trials are not scored: their subjects have no persona.", without)
@@ -90,7 +94,7 @@ class Evaluation:
 def enrol_groups(
     model: TrainedModel, trials: Sequence[Trial], split: str, refine: bool = False
 ) -> list[Group]:
-    """The seen and the unseen subjects with their personas, where a group has trials to score."""
+    """Enrols the seen and the unseen subjects, skipping a group that has no trials to score."""
     groups = {"train": Group("seen", model.method), "support": Group("unseen", model.method)}
     chosen = enrolment_by_subject(trials, model.method.config.data)
     wanted = {

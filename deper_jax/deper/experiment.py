@@ -35,7 +35,10 @@ log = logging.getLogger(__name__)
 
 
 class DeperExperiment(Experiment[Evaluation]):
-    """`trials` are those of the `study`, each with its split. The `method` holds the model."""
+    """Trains and evaluates DEPER, or one of its baselines, on a study.
+
+    `trials` are those of the `study`, each with its split. The `method` holds the model.
+    """
 
     trials: Sequence[Trial]
     method: Method
@@ -98,7 +101,10 @@ class DeperExperiment(Experiment[Evaluation]):
         return self.method.stages_on(self.trials)
 
     def finish(self, model: nnx.Module, run: Run) -> SavedModel:
-        """The model's id covers all that gives a persona its meaning."""
+        """Returns the trained weights and the average persona, as the run stores them.
+
+        The model's id is a digest of all that gives a persona its meaning.
+        """
         self.model = self.method.model = model
         weights = {name: np.asarray(weight) for name, weight in weights_of(model).items()}
         made_of = (

@@ -1,4 +1,4 @@
-"""The two frozen models, behind the feature cache."""
+"""Loads the frozen backbone and image encoder, and caches the features that they compute."""
 
 import functools
 from collections.abc import Callable
@@ -19,7 +19,10 @@ from deper_jax.training.mesh import Mesh
 
 
 class FrozenModels:
-    """The image encoder is loaded when first needed, since describing does without it."""
+    """The pretrained backbone and image encoder, which give a picture's features.
+
+    The image encoder is loaded when first needed, since describing does without it.
+    """
 
     def __init__(
         self, backbone: Backbone, load_encoder: Callable[[], ImageEncoder], cache: FeatureCache
@@ -29,7 +32,7 @@ class FrozenModels:
 
     @classmethod
     def load(cls, config: Any, run: Run | None = None, disk_gb: float = 0.0) -> Self:
-        """The models that `config` names. With a `run`, they must be those it was trained with.
+        """Loads the models that `config` names. With a `run`, they must be the run's own.
 
         Features are kept on disk only within `disk_gb`, which is for training and evaluation.
         """
@@ -55,7 +58,7 @@ class FrozenModels:
         return self._load_encoder()
 
     def image_tokens(self, picture: Picture) -> ImageTokens:
-        """The picture as the backbone reads it."""
+        """Returns the picture's tokens from the backbone's vision tower."""
 
         def encode() -> Arrays:
             return read_picture(self.backbone, picture)._asdict()
@@ -63,7 +66,7 @@ class FrozenModels:
         return ImageTokens(**self._cache.get(self._identity("backbone"), picture, encode))
 
     def patches(self, picture: Picture) -> Float[np.ndarray, "rows columns width"]:
-        """The picture as DEPER reads it."""
+        """Returns the picture's patch features from the image encoder, which DEPER reads."""
 
         def encode() -> Arrays:
             return {"patches": self.encoder(open_image(picture))}

@@ -1,4 +1,4 @@
-"""Trials as the arrays that the models read."""
+"""Turns trials into the arrays that the models read."""
 
 import collections
 import dataclasses
@@ -25,22 +25,28 @@ SUBJECT = "{subject}"
 
 @dataclasses.dataclass(frozen=True)
 class TrialInputs:
+    """Builds the backbone's prompts and replies, and DEPER's batches, from trials."""
+
     config: Any
     frozen: FrozenModels
 
     def prompt(self, system: str, *user: Sequence[Part]) -> Prompt:
+        """Builds a prompt from a system message, if there is one, and the user's turns."""
         turns = [("system", [system])] if system else []
         return self.frozen.backbone.prompt([*turns, *(("user", parts) for parts in user)])
 
     def soft_prompt(self, picture: Picture) -> Prompt:
-        """The picture and the request, with room for the subject tokens."""
+        """Builds the prompt that asks about a picture, with room for the subject tokens."""
         before, after = self.config.prompt.user.split(SUBJECT)
         soft = Soft(self.config.model.subject_tokens)
         user = [self.frozen.image_tokens(picture), before, soft, after]
         return self.prompt(self.config.prompt.system, user)
 
     def reply(self, trial: Trial) -> list[int]:
-        """A description that is cut loses its end token, and so does not teach stopping early."""
+        """Returns the token ids of the trial's description, up to `data.max_tokens`.
+
+        A description that is cut loses its end token, and so does not teach stopping early.
+        """
         return self.frozen.backbone.chat.encode_reply(trial.description)[
             : self.config.data.max_tokens
         ]
@@ -54,6 +60,7 @@ class TrialInputs:
         return trajectory(trial, data.window)
 
     def for_encoder(self, trials: Sequence[Trial]) -> Trials:
+        """Pads the trials' patches, words and boxes into one batch for DEPER's encoder."""
         model, chat = self.config.model, self.frozen.backbone.chat
         words = np.full((len(trials), model.max_words), -1, np.int32)
         boxes = np.zeros((len(trials), model.max_boxes, 5), np.float32)
@@ -74,7 +81,7 @@ class TrialInputs:
         )
 
     def count_cuts(self, trials: Sequence[Trial], limits: Sequence[str]) -> dict[str, int]:
-        """How many trials go past each of the config fields `limits`. Any that do are logged."""
+        """Counts and logs the trials that go past each of the config fields in `limits`."""
         chat = self.frozen.backbone.chat
         lengths = {
             "data.max_tokens": lambda trial: len(chat.encode_reply(trial.description)),

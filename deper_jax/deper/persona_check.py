@@ -1,4 +1,4 @@
-"""Whether a persona fits words of its person that it was not made from."""
+"""Checks whether a persona fits descriptions by its person that it was not made from."""
 
 import logging
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ MOST_EXAMPLES = 8
 
 
 class PersonaCheck(NamedTuple):
-    """Without a `basis` there was no check, and `summary` says why.
+    """The result of comparing a persona with the average one on held-out descriptions.
+
+    Without a `basis` there was no check, and `summary` says why.
 
     The losses are means over the examples of each one's loss per token, as in an evaluation.
     """
@@ -34,7 +36,7 @@ class PersonaCheck(NamedTuple):
 
 
 class _Test(NamedTuple):
-    """Each trial, with a persona that was made without it."""
+    """The trials to test on, each with a persona that was made without it."""
 
     basis: str
     personas: dict[Trial, Persona]

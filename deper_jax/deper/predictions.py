@@ -1,4 +1,4 @@
-"""What a method says for held-out trials, under their own personas and under others'."""
+"""Describes held-out trials under their subjects' own personas and under other people's."""
 
 import collections
 import dataclasses
@@ -23,7 +23,10 @@ _TRIALS_TOGETHER = 64
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Prediction:
-    """`swapped` is said under another subject's persona, and `average` under the average one."""
+    """The description that is generated for a trial, and the loss of the true one.
+
+    `swapped` is generated under another subject's persona, and `average` under the average one.
+    """
 
     trial: Trial
     reply: Reply
@@ -40,7 +43,10 @@ def predict(
     groups: Sequence[Mapping[str, Persona]],
     average: Persona | None,
 ) -> dict[Trial, Prediction]:
-    """`groups` hold the personas by subject. A subject is compared only within their group."""
+    """Makes a prediction for each trial, sharing the images among the hosts.
+
+    `groups` hold the personas by subject. A subject is compared only within their group.
+    """
     by_image = collections.defaultdict(list)
     for trial in trials:
         by_image[trial.name].append(trial)
@@ -50,29 +56,34 @@ def predict(
             desc="describing", total=sum(map(len, share)), unit="trial", mininterval=1
         ) as bar:
             for images in _chunks(share):
-                cast = {t: _cast(t, peers, groups, method) for peers in images for t in peers}
-                made = {p.trial: _plain(p) for p in _predict(method, cast, average)}
+                compared = {
+                    t: _personas_for(t, peers, groups, method) for peers in images for t in peers
+                }
+                made = {p.trial: _to_fields(p) for p in _predict(method, compared, average)}
                 yield from ([made[trial] for trial in peers] for peers in images)
-                bar.update(len(cast))
+                bar.update(len(compared))
 
     images = list(by_image.values())
     results = zip(chain(*images), chain(*hosts.spread(describe, images)), strict=True)
-    return {trial: _rebuilt(trial, fields) for trial, fields in results}
+    return {trial: _from_fields(trial, fields) for trial, fields in results}
 
 
-def _plain(prediction: Prediction) -> dict[str, Any]:
-    """What a host tells the others, who have the trial already."""
+def _to_fields(prediction: Prediction) -> dict[str, Any]:
+    """Returns the fields that a host sends to the others, which have the trial already."""
     return {name: value for name, value in vars(prediction).items() if name != "trial"}
 
 
-def _rebuilt(trial: Trial, fields: dict[str, Any]) -> Prediction:
-    said = ("reply", "swapped", "average")
-    replies: dict[str, Any] = {name: Reply(*fields[name]) for name in said if fields[name]}
+def _from_fields(trial: Trial, fields: dict[str, Any]) -> Prediction:
+    generated = ("reply", "swapped", "average")
+    replies: dict[str, Any] = {name: Reply(*fields[name]) for name in generated if fields[name]}
     return Prediction(trial=trial, **fields | replies)
 
 
 def others(trial: Trial, peers: Sequence[Trial], group: Sequence[str], seed: int) -> list[str]:
-    """Up to OTHERS seeded subjects of `group`; those with a trial among `peers` come first."""
+    """Draws up to OTHERS subjects of `group` to compare with the trial's own.
+
+    The draw is seeded, and those with a trial among `peers` come first.
+    """
     shuffler = random.Random(f"{seed}/{trial.subject}/{trial.name}")
     here = sorted({peer.subject for peer in peers}.intersection(group))
     drawn = shuffler.sample(here, len(here))
@@ -80,21 +91,21 @@ def others(trial: Trial, peers: Sequence[Trial], group: Sequence[str], seed: int
     return [subject for subject in dict.fromkeys(drawn) if subject != trial.subject][:OTHERS]
 
 
-def _cast(
+def _personas_for(
     trial: Trial, peers: Sequence[Trial], groups: Sequence[Mapping[str, Persona]], method: Method
 ) -> list[Persona]:
-    """The trial's own persona, and then the others'."""
+    """Returns the trial's own persona, followed by those that it is compared with."""
     group = next(group for group in groups if trial.subject in group)
     rivals = others(trial, peers, list(group), method.config.seed) if method.personal else []
     return [group[subject] for subject in (trial.subject, *rivals)]
 
 
 def _predict(
-    method: Method, cast: Mapping[Trial, Sequence[Persona]], average: Persona | None
+    method: Method, compared: Mapping[Trial, Sequence[Persona]], average: Persona | None
 ) -> Iterator[Prediction]:
     extra = [average] if average else []
     wanted: dict[Path, list[Persona]] = collections.defaultdict(list)
-    for trial, personas in cast.items():
+    for trial, personas in compared.items():
         wanted[trial.image] += [*personas, *extra]
     requests: dict[tuple[Path, Persona], Request] = {}
     for image, repeated in wanted.items():
@@ -104,31 +115,37 @@ def _predict(
 
     generator, max_tokens = method.generator, method.config.evaluation.max_tokens
     # A swapped description is mostly some other subject's own, and is then made only once.
-    spoken = list({(t.image, p): None for t, ps in cast.items() for p in (*ps[:2], *extra)})
-    said = dict(
-        zip(spoken, generator.generate([requests[k] for k in spoken], max_tokens), strict=True)
+    to_generate = list(
+        {(t.image, p): None for t, ps in compared.items() for p in (*ps[:2], *extra)}
     )
-    pairs = [(trial, p) for trial, personas in cast.items() for p in (*personas, *extra)]
+    generated = dict(
+        zip(
+            to_generate,
+            generator.generate([requests[k] for k in to_generate], max_tokens),
+            strict=True,
+        )
+    )
+    pairs = [(trial, p) for trial, personas in compared.items() for p in (*personas, *extra)]
     losses = generator.losses(
         [requests[trial.image, persona] for trial, persona in pairs],
         [method.inputs.reply(trial) for trial, _ in pairs],
     )
     nll = dict(zip(pairs, losses.tolist(), strict=True))
-    for trial, (own, *rivals) in cast.items():
+    for trial, (own, *rivals) in compared.items():
         wins = [nll[trial, rival] > nll[trial, own] for rival in rivals]
         yield Prediction(
             trial=trial,
-            reply=said[trial.image, own],
+            reply=generated[trial.image, own],
             nll=nll[trial, own],
             own_wins=float(np.mean(wins)) if rivals else None,
-            swapped=said[trial.image, rivals[0]] if rivals else None,
-            average=said[trial.image, average] if average else None,
+            swapped=generated[trial.image, rivals[0]] if rivals else None,
+            average=generated[trial.image, average] if average else None,
             average_nll=nll[trial, average] if average else None,
         )
 
 
 def _chunks(images: Sequence[Sequence[Trial]]) -> Iterator[list[Sequence[Trial]]]:
-    """Whole images, with about _TRIALS_TOGETHER trials between them."""
+    """Groups whole images into chunks of about _TRIALS_TOGETHER trials."""
     chunk: list[Sequence[Trial]] = []
     for trials in images:
         chunk.append(trials)

@@ -1,4 +1,4 @@
-"""A few gradient steps on one person's own examples, with one held out to say when to stop."""
+"""Tunes an embedding by a few gradient steps on one person's own examples."""
 
 import logging
 from collections.abc import Sequence
@@ -27,7 +27,9 @@ def tune(
     decoder: Decoder,
     model: Any = None,
 ) -> Embedding:
-    """The embedding, of all from `start` on, under which the last trial is most likely.
+    """Takes gradient steps from `start` on all trials but the last, and returns the best embedding.
+
+    The best is the one, `start` included, under which the last trial is most likely.
 
     Without a `model` to `adapt` it, the embedding is the soft prompt itself.
     """
@@ -37,18 +39,18 @@ def tune(
         return start
     settings = inputs.config.refine
     read = TargetReader(inputs, len(trials), decoder)
-    check = read([[held_out]], 1)
+    validation = read([[held_out]], 1)
     size = min(settings.batch, len(examples))
     # Adam's steps are about as large as its rate, which is given relative to the embedding.
     optimizer = optax.adam(settings.rate * float(np.sqrt(np.mean(np.square(start)))))
     z: Any = jnp.asarray(start)
     state = optimizer.init(z)
-    best, best_step, lowest = start, 0, _loss(z, model, decoder, check)
+    best, best_step, lowest = start, 0, _loss(z, model, decoder, validation)
     for step in range(1, settings.steps + 1):
         batch = [[examples[i % len(examples)]] for i in range((step - 1) * size, step * size)]
         updates, state = optimizer.update(_gradient(z, model, decoder, read(batch, 1)), state)
         z = optax.apply_updates(z, updates)
-        if (loss := _loss(z, model, decoder, check)) < lowest:
+        if (loss := _loss(z, model, decoder, validation)) < lowest:
             best, best_step, lowest = np.asarray(z), step, loss
         elif step - best_step >= settings.patience:
             break

@@ -1,4 +1,4 @@
-"""The seen or the unseen subjects of an evaluation, and all of their scores."""
+"""Scores the seen or the unseen subjects of an evaluation."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -32,15 +32,19 @@ class GroupScores(NamedTuple):
 
 
 class Group:
+    """The seen or the unseen subjects of an evaluation, with their personas."""
+
     def __init__(self, name: str, method: Method) -> None:
         self.name, self._method = name, method
         self.personas: dict[str, Persona] = {}
         self._enrolment: dict[str, Sequence[Trial]] = {}
 
     def add(self, subject: str, trials: Sequence[Trial], persona: Persona) -> None:
+        """Adds a subject, with their persona and the trials that it was made from."""
         self.personas[subject], self._enrolment[subject] = persona, trials
 
     def score(self, predictions: Sequence[Prediction], scorer: Scorer) -> GroupScores:
+        """Computes all of the group's scores, with a reason for each that is undefined."""
         if not predictions:
             reasons = dict.fromkeys(_KEYS, f"There are no trials of {self.name} subjects to score.")
             empty = {"intervals": {}, "reasons": reasons, "counts": {"rows": 0}}
@@ -49,24 +53,27 @@ class Group:
         metrics: dict[str, Any] = dict.fromkeys(_KEYS) | scorer.score(rows)
         metrics["counts"]["truncated"] = sum(p.reply.truncated for p in predictions)
         self._add_comparisons(metrics, predictions, scorer)
-        reading = self._method.read(trials) if isinstance(self._method, DeperMethod) else None
-        if reading is None:
+        encoding = self._method.read(trials) if isinstance(self._method, DeperMethod) else None
+        if encoding is None:
             reason = f"The {self._method.config.method} method has no encoder."
             metrics["reasons"] |= dict.fromkeys(_OF_THE_ENCODER, reason)
         else:
-            self._add_subject_f1(metrics, rows, reading)
-            self._add_intersection(metrics, rows, trials, reading)
-        descriptions = self._descriptions(predictions, scorer.per_row(rows), reading)
-        return GroupScores(metrics, self._subjects(trials, reading), descriptions)
+            self._add_subject_f1(metrics, rows, encoding)
+            self._add_intersection(metrics, rows, trials, encoding)
+        descriptions = self._descriptions(predictions, scorer.per_row(rows), encoding)
+        return GroupScores(metrics, self._subjects(trials, encoding), descriptions)
 
-    def identify(self, reading: Encoding) -> list[str]:
-        """Who made each trial: by the classifier if seen, or else by the nearest support trial."""
+    def identify(self, encoding: Encoding) -> list[str]:
+        """Predicts who made each trial.
+
+        Seen subjects are told by the classifier, and unseen ones by the nearest support trial.
+        """
         assert isinstance(self._method, DeperMethod)
         if self.name == "seen":
-            return [self._method.subjects[i] for i in reading.subject_logits.argmax(-1)]
+            return [self._method.subjects[i] for i in encoding.subject_logits.argmax(-1)]
         support = [trial for trials in self._enrolment.values() for trial in trials]
         known = _embeddings(self._method.read(support))
-        return [support[i].subject for i in nearest(_embeddings(reading), known)]
+        return [support[i].subject for i in nearest(_embeddings(encoding), known)]
 
     def _add_comparisons(
         self, metrics: dict[str, Any], predictions: Sequence[Prediction], scorer: Scorer
@@ -90,32 +97,34 @@ class Group:
         else:
             metrics["reasons"]["average_persona"] = "This method learns no personas to average."
 
-    def _add_subject_f1(self, metrics: dict[str, Any], rows: list[Row], reading: Encoding) -> None:
+    def _add_subject_f1(self, metrics: dict[str, Any], rows: list[Row], encoding: Encoding) -> None:
         if len(self.personas) < 2:
             metrics["reasons"] |= dict.fromkeys(_OF_THE_ENCODER[:2], "The group has one subject.")
             return
-        predicted = self.identify(reading)
-        _put(metrics, "subject_f1", subject_f1([str(r.subject) for r in rows], predicted), rows)
+        predicted = self.identify(encoding)
+        _add_with_interval(
+            metrics, "subject_f1", subject_f1([str(r.subject) for r in rows], predicted), rows
+        )
         metrics["subject_f1_chance"] = 1 / len(self.personas)
 
     def _add_intersection(
-        self, metrics: dict[str, Any], rows: list[Row], trials: list[Trial], reading: Encoding
+        self, metrics: dict[str, Any], rows: list[Row], trials: list[Trial], encoding: Encoding
     ) -> None:
-        if reading.reconstruction is None or not any(trial.has_attention for trial in trials):
+        if encoding.reconstruction is None or not any(trial.has_attention for trial in trials):
             reason = "There are no real and reconstructed trajectories to compare."
             metrics["reasons"] |= dict.fromkeys(_OF_THE_ENCODER[2:], reason)
             return
         true = [trajectory(trial, self._method.config.data.window)[:, :4] for trial in trials]
-        paths = reading.reconstruction.paths()
-        _put(metrics, "intersection", intersection(true, paths), rows)
+        paths = encoding.reconstruction.paths()
+        _add_with_interval(metrics, "intersection", intersection(true, paths), rows)
         metrics["intersection_chance"] = intersection_chance(true, paths, [t.scene for t in trials])
         if metrics["intersection_chance"] is None:
             metrics["reasons"]["intersection_chance"] = "It needs attention in two scenes."
 
     def _descriptions(
-        self, predictions: Sequence[Prediction], scores: list[dict], reading: Encoding | None
+        self, predictions: Sequence[Prediction], scores: list[dict], encoding: Encoding | None
     ) -> list[ScoredTrial]:
-        paths = reading.reconstruction.paths() if reading and reading.reconstruction else None
+        paths = encoding.reconstruction.paths() if encoding and encoding.reconstruction else None
         return [
             ScoredTrial(
                 subject=p.trial.subject,
@@ -133,7 +142,7 @@ class Group:
             for index, p in enumerate(predictions)
         ]
 
-    def _subjects(self, trials: Sequence[Trial], reading: Encoding | None) -> list[Subject]:
+    def _subjects(self, trials: Sequence[Trial], encoding: Encoding | None) -> list[Subject]:
         who = np.array([trial.subject for trial in trials])
         return [
             Subject(
@@ -141,13 +150,14 @@ class Group:
                 group=self.name,
                 enrolled_from=len(persona.examples or self._enrolment[subject]),
                 embedding=persona.embedding.mean(axis=0) if len(persona.embedding) else None,
-                trial_embeddings=_embeddings(reading)[who == subject] if reading else None,
+                trial_embeddings=_embeddings(encoding)[who == subject] if encoding else None,
             )
             for subject, persona in self.personas.items()
         ]
 
 
 def row_of(prediction: Prediction) -> Row:
+    """Converts a prediction into the row that the scorer reads."""
     values = {"nll": prediction.nll, "own_wins": prediction.own_wins}
     defined = {name: value for name, value in values.items() if value is not None}
     return _row(prediction.trial, prediction.reply, **defined)
@@ -164,11 +174,13 @@ def _row(trial: Trial, reply: Reply, **values: float | None) -> Row:
     )
 
 
-def _embeddings(reading: Encoding) -> np.ndarray:
-    return np.mean(reading.z_s, axis=1)
+def _embeddings(encoding: Encoding) -> np.ndarray:
+    return np.mean(encoding.z_s, axis=1)
 
 
-def _put(metrics: dict[str, Any], key: str, statistics: Statistics, rows: Sequence[Row]) -> None:
+def _add_with_interval(
+    metrics: dict[str, Any], key: str, statistics: Statistics, rows: Sequence[Row]
+) -> None:
     metrics[key], scenes = statistics.total(), Scenes(rows)
     if bounds := scenes.interval(scenes.bootstrap(statistics)):
         metrics["intervals"][key] = bounds

@@ -1,4 +1,4 @@
-"""DEPER and its baselines as `plan` sees them: on trials that reach the config's limits."""
+"""Builds DEPER and its baselines for `plan`, on made-up trials that reach the config's limits."""
 
 import copy
 import functools
@@ -35,6 +35,7 @@ _SUBJECTS = 32
 
 
 def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
+    """Builds the config's model, stages and prediction programs from shapes alone."""
     config = copy.deepcopy(config)
     config.cache.prefix_gb = 0.0  # A large study's prefixes are read in the step.
     frozen, kind = AbstractFrozen(config, mesh.host()), METHODS[config.method]
@@ -44,7 +45,10 @@ def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
     held += size_on_a_chip(frozen.encoder.model) if kind is DeperMethod else 0
 
     def beside(stage: Stage) -> int:
-        """The stage's own frozen weights are those that describe, unless they span hosts."""
+        """Returns the bytes that a chip holds for prediction, beside what the stage holds.
+
+        The stage's own frozen weights are those that describe, unless they span hosts.
+        """
         return held - (0 if mesh.spans_hosts else size_on_a_chip(mesh.place(stage.frozen)))
 
     stages = []
@@ -58,9 +62,9 @@ def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
 
 def _predicting(inputs: TrialInputs, model: Any, mesh: Mesh, held: int) -> Iterator[Program]:
     frozen: Any = inputs.frozen
-    seeing = on_first_chip((frozen.tower, *frozen.tower_arguments), mesh)
+    tower_inputs = on_first_chip((frozen.tower, *frozen.tower_arguments), mesh)
     tower, beside = type(frozen.tower).__call__, held - size_on_a_chip(frozen.tower)
-    yield calling("vision tower", tower, *seeing, chips=1, batch=1, beside=beside)
+    yield calling("vision tower", tower, *tower_inputs, chips=1, batch=1, beside=beside)
 
     decoder = mesh.host().place(frozen.backbone.decoder)
     beside = held - size_on_a_chip(decoder)
@@ -73,7 +77,10 @@ def _predicting(inputs: TrialInputs, model: Any, mesh: Mesh, held: int) -> Itera
 def _generating(
     inputs: TrialInputs, prompt: Prompt, decoder: Any, host: Mesh, beside: int
 ) -> Iterator[Program]:
-    """A host evaluates by itself. It needs the most room where no two sequences share an image."""
+    """Yields the programs that generate descriptions and compute the references' losses.
+
+    A host evaluates by itself. It needs the most room where no two sequences share an image.
+    """
     config, backbone = inputs.config, inputs.frozen.backbone
     prefixes = pad_prefixes([prompt])
     rows = TextGenerator(backbone, config.evaluation.batch).images_at_once(prefixes.ids.shape[1], 1)

@@ -8,7 +8,10 @@ from deper_jax.storage.starters import starter_folder
 
 
 def starter_of(persona: Persona) -> Run:
-    """Refuses the persona of any other model, without loading a backbone."""
+    """Opens the run of the starter model that made `persona`.
+
+    It refuses the persona of any other model, without loading a backbone.
+    """
     run = Run.open(starter_folder(persona.model_id))
     if not run.has_model(persona.model_id):
         newer = persona.model_name.startswith("starter-")
@@ -21,7 +24,7 @@ def starter_of(persona: Persona) -> Run:
 
 
 def load_beside(run: Run, model_id: str, loaded: TrainedModel) -> TrainedModel:
-    """The run's model of this id. It shares the frozen models of `loaded`, if they are the same."""
+    """Loads the run's model of this id, sharing the frozen models of `loaded` if they match."""
     same = all(
         run.fields[part] == loaded.run.fields[part]
         and run.record["digests"].get(part) == loaded.run.record["digests"].get(part)

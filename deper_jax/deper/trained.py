@@ -17,7 +17,10 @@ from deper_jax.storage.run import Run, SavedModel
 
 @dataclasses.dataclass(frozen=True)
 class TrainedModel:
-    """It makes personas. `average` is the mean of those of the seen subjects."""
+    """A run's trained method, which makes personas from trials.
+
+    `average` is the mean of the seen subjects' personas.
+    """
 
     run: Run
     method: Method
@@ -27,7 +30,10 @@ class TrainedModel:
     def of(
         cls, run: Run, saved: SavedModel | None = None, frozen: FrozenModels | None = None
     ) -> Self:
-        """By default it has the run's latest model, and keeps nothing on disk of what it sees."""
+        """Builds the model from `saved`, or else from the run's latest weights.
+
+        Unless `frozen` is given, it keeps no features of its pictures on disk.
+        """
         model_id, weights, average = saved or run.model()
         if average is None:
             raise DeperError(
@@ -40,12 +46,13 @@ class TrainedModel:
         return cls(run, method, Persona(embedding=average, model_id=model_id, model_name=name))
 
     def persona(self, trials: Sequence[Trial], *, seen: bool, refine: bool = False) -> Persona:
-        """The persona of all of `trials`. `seen` says that the model was trained on them."""
+        """Makes a persona from all of `trials`. `seen` says that the model was trained on them."""
         embedding = self.method.refine(trials) if refine else self.method.embed(trials, seen)
         if not np.isfinite(embedding).all():
             raise DeperError(f"The trials of {trials[0].subject} gave NaN, so no persona is made.")
         return self.persona_with(embedding, trials)
 
     def persona_with(self, embedding: np.ndarray, trials: Sequence[Trial]) -> Persona:
+        """Makes a persona from an embedding, with any of `trials` that the prompt will show."""
         examples = self.method.examples(trials)
         return dataclasses.replace(self.average, embedding=embedding, examples=examples)

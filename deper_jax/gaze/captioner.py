@@ -1,4 +1,4 @@
-"""A gazing-pattern run at work on any pictures."""
+"""Captions any pictures with a trained gazing-pattern run."""
 
 import functools
 import itertools
@@ -32,7 +32,10 @@ _MAX_WORDS = 1000
 
 
 class Caption(Description):
-    """Text with its `gaze`: for each region in turn a `label`, and a `box` in fractions."""
+    """A caption's text, with the regions that led to it.
+
+    `gaze` has a `label` for each region in turn, and a `box` in fractions of the picture.
+    """
 
     gaze: Sequence[dict[str, Any]] = ()
 
@@ -120,15 +123,15 @@ class Captioner:
         if not 1 <= limit <= _MAX_WORDS:
             raise DeperError(f"The limit on words must be from 1 to {_MAX_WORDS}, not {limit}.")
         while some := list(itertools.islice(waiting, settings.batch)):
-            seen = [self._view(picture, max_chars) for picture in some]
-            captions = self._captions([v for v in seen if isinstance(v, View)], limit)
-            for each in seen:
+            viewed = [self._view(picture, max_chars) for picture in some]
+            captions = self._captions([v for v in viewed if isinstance(v, View)], limit)
+            for each in viewed:
                 if isinstance(each, View):
                     each = ended_cleanly(next(captions), max_chars, whole_words=True)
                 yield each
 
     def _view(self, picture: Picture, max_chars: int | None) -> View | Caption | ImageError:
-        """The picture with its regions, or else what is to be said in place of a caption."""
+        """Returns the picture with its regions, or else a blank picture's caption or the error."""
         try:
             from_pixels = not self._inputs.extractor.file
             if from_pixels and is_blank(open_image(picture)):
@@ -156,7 +159,7 @@ class Captioner:
             yield caption
 
     def _choose(self, regions: Regions) -> tuple[int, ...]:
-        """The regions that stand in for a true caption's."""
+        """Chooses regions by rule, for a run that expects those of a true caption."""
         return by_rule("person_first", regions) if self._lacks_truth else ()
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""The files that a config names, read and joined."""
+"""Reads and joins the COCO data that a config names."""
 
 import dataclasses
 import functools
@@ -65,10 +65,11 @@ class CocoDataset:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the annotations and the pictures' sizes in bytes, wherever they lie."""
+        """A digest of the annotations and the pictures' sizes in bytes, whatever their paths."""
         return digest(self.classes, [digest(self._facts(photo)) for photo in self.folder.photos])
 
     def split(self) -> SavedSplit:
+        """Returns each photo's split as a run stores it, with digests of the training photos."""
         marks = _content_marks([photo for photo in self.folder.photos if photo.split == "train"])
         return SavedSplit(
             [
@@ -103,7 +104,7 @@ class CocoDataset:
             )
 
     def labels(self, config: ConfigDict) -> list[str]:
-        """Those that a region may have, which are also what the detector looks for."""
+        """Returns the labels that a region may have, which are also what the detector looks for."""
         if self.file and not self.classes:
             ids = (feature_id(photo.id, photo.name, self.file) for photo in self.folder.photos)
             found = (self.file.regions(image, (1, 1)).labels for image in ids)
@@ -112,12 +113,13 @@ class CocoDataset:
         return list(dict.fromkeys(named or self.folder.labels or NAMES))
 
     def examples(self, photos: Sequence[Photo], extractor: FeatureExtractor) -> list[Example]:
+        """Finds each photo's regions, and the gazing sequence of each of its captions."""
         pairs = zip(photos, self._views(photos, extractor), strict=True)
         shown = tqdm(pairs, "regions", len(photos), unit="photo", delay=2, leave=False)
         return [example_of(photo, view, extractor, self.entities) for photo, view in shown]
 
     def count(self, examples: Sequence[Example], inputs: PhotoInputs) -> dict[str, int]:
-        """How far the captions are grounded, and what the limits cut. It is also logged."""
+        """Counts and logs how many captions are grounded in regions, and what the limits cut."""
         variant, data = inputs.variant, inputs.config.data
         captions = [caption for each in examples for caption in each.photo.captions]
         sequences = [sequence for each in examples for sequence in each.sequences]
@@ -172,7 +174,7 @@ class CocoDataset:
 
 
 def feature_kind(file: FeatureFile | None) -> str:
-    """In words, since a run refuses features of another kind than it was trained on."""
+    """Describes the features in words, so that a run can refuse those of another kind."""
     if file is None:
         return "features that it computes from pictures"
     labels = "named classes" if file.classes else "class numbers"
@@ -186,7 +188,10 @@ def _mark(photo: Photo) -> str:
 
 
 def _content_marks(photos: Sequence[Photo]) -> dict[Photo, list[str]]:
-    """Two photos share one if they have the same file, or the same captions and labelled boxes."""
+    """Returns digests that recognize each photo under any name.
+
+    Two photos share one if they have the same file, or the same captions and labelled boxes.
+    """
     files = image_digests({str(photo.path): photo.path for photo in photos if photo.path})
     marks = {photo: [files[str(photo.path)][:12]] if photo.path else [] for photo in photos}
     for photo in photos:

@@ -1,4 +1,4 @@
-"""Sequences and captions for any number of pictures. No result depends on the other pictures."""
+"""Predicts gazing sequences and captions in batches. No result depends on the other pictures."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -21,12 +21,17 @@ Request = tuple[View, Indices]
 
 
 class DecodedCaption(NamedTuple):
+    """A generated caption, and whether it was cut at the limit on words."""
+
     text: str
     truncated: bool
 
 
 def predict_gaze(model: Any, inputs: PhotoInputs, requests: Sequence[Request]) -> list[Indices]:
-    """A request's regions are those to put in order. PtrNet-GP ignores them, and selects."""
+    """Predicts a gazing sequence for each request with the pointer network.
+
+    A request's regions are those to put in order. PtrNet-GP ignores them, and selects.
+    """
     offers = [inputs.offer(*request, fixed_random(inputs)) for request in requests]
 
     def arrays(index: int) -> tuple[Scene, Order]:
@@ -42,7 +47,7 @@ def predict_gaze(model: Any, inputs: PhotoInputs, requests: Sequence[Request]) -
 def predict_captions(
     model: Any, inputs: PhotoInputs, requests: Sequence[Request], max_words: int
 ) -> list[DecodedCaption]:
-    """A request's regions are the gazing sequence."""
+    """Generates a caption for each request, whose regions are its gazing sequence."""
 
     def arrays(index: int) -> tuple[Scene, Order]:
         view, gaze = requests[index]
@@ -60,17 +65,23 @@ def predict_captions(
 
 
 def fixed_random(inputs: PhotoInputs) -> np.random.Generator:
-    """Shuffles alike for every picture, so that `describe` repeats an evaluation."""
+    """Returns a newly seeded generator, which shuffles alike for every picture.
+
+    That is what lets `describe` repeat an evaluation.
+    """
     return np.random.default_rng(inputs.config.seed)
 
 
 @jax.jit
 def point(pointer: Any, scenes: Scene, offered: Order) -> Order:
+    """Runs the pointer network on a batch, and returns the order of each scene's regions."""
     return jax.vmap(pointer.predict)(scenes, offered)
 
 
 @functools.partial(jax.jit, static_argnames=("max_words", "beams"))
 def search(captioner: Any, scenes: Scene, gazes: Order, *, max_words: int, beams: int) -> Any:
+    """Captions a batch of scenes by beam search."""
+
     def of_photo(scene: Scene, gaze: Order) -> Any:
         return captioner.search(captioner.cue(scene, gaze, Dropout()), max_words + 1, beams)
 
@@ -80,7 +91,7 @@ def search(captioner: Any, scenes: Scene, gazes: Order, *, max_words: int, beams
 def _in_batches(
     run: Callable[..., Any], arrays: Callable[[int], Any], count: int, inputs: PhotoInputs
 ) -> list[Any]:
-    """The fields of each request's result, from whichever host it falls to.
+    """Runs `count` requests in batches over all hosts, and returns the fields of each result.
 
     Every batch is filled up to one size, which is compiled once and rounds alike.
     """

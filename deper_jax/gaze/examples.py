@@ -18,7 +18,10 @@ _SAME_OBJECT = 0.5  # Intersection over union.
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Example:
-    """`sequences` index the view's regions, also those past `data.max_regions`."""
+    """A photo with its regions, and the gazing sequence of each of its captions.
+
+    `sequences` index the view's regions, also those past `data.max_regions`.
+    """
 
     photo: Photo
     view: View
@@ -28,6 +31,7 @@ class Example:
 def example_of(
     photo: Photo, view: View, extractor: FeatureExtractor, entities: Entities | None
 ) -> Example:
+    """Grounds a photo's captions in its regions, by COCO Entities if given, or else by nouns."""
     regions = view.regions
     if not extractor.variant.reads_sequences:
         sequences: list[list[int]] = [[] for _ in photo.captions]
@@ -42,7 +46,10 @@ def example_of(
 
 
 def _of_nouns(caption: str, regions: Regions, labelled: Regions) -> list[int]:
-    """Regions without names are found by their overlap with the labelled boxes."""
+    """Returns the regions that the caption's nouns name, in order.
+
+    Regions without names are found by their overlap with the labelled boxes.
+    """
     if any(label and not label.startswith("#") for label in regions.labels):
         return [mention.region for mention in ground(caption, regions.labels)]
     boxes = [labelled.boxes[mention.region] for mention in ground(caption, labelled.labels)]
@@ -50,7 +57,10 @@ def _of_nouns(caption: str, regions: Regions, labelled: Regions) -> list[int]:
 
 
 def _of_entities(mentions: Mentions, regions: Regions, photo: Photo, by_row: bool) -> list[int]:
-    """A noun chunk takes the first of its detections that is among the regions."""
+    """Returns the regions that COCO Entities gives for a caption's noun chunks, in order.
+
+    A noun chunk takes the first of its detections that is among the regions.
+    """
     if by_row:
         return [each[0].row for each in mentions if each and 0 <= each[0].row < len(regions)]
     if not mentions or not (size := photo.pixels):

@@ -35,7 +35,10 @@ _BIAS = "captioner.output.bias"
 
 
 class GazeExperiment(Experiment[list[PhotoPrediction]]):
-    """`examples` are the photos in use, with their regions. `inputs` turns them into arrays."""
+    """Trains and evaluates a pointer network, a captioner or both on COCO data.
+
+    `examples` are the photos in use, with their regions. `inputs` turns them into arrays.
+    """
 
     inputs: PhotoInputs
     examples: Sequence[Example]
@@ -102,7 +105,10 @@ class GazeExperiment(Experiment[list[PhotoPrediction]]):
         return [STAGES[name](self.inputs, self.examples) for name in self.variant.stages]
 
     def restore(self, run: Run, held_out: HeldOut) -> None:
-        """Other data without a split is scored whole, less what the run was trained on."""
+        """Loads the run's model, and chooses the photos to score.
+
+        Other data without a split is scored whole, less what the run was trained on.
+        """
         if held_out.refine:
             raise DeperError(
                 f"{run.folder} is a gazing-pattern run, which has no personas to refine."
@@ -207,7 +213,10 @@ class GazeExperiment(Experiment[list[PhotoPrediction]]):
         }
 
     def _first_model(self, widths: dict[str, Any], glove: np.ndarray | None) -> GazeModel:
-        """A captioner starts out knowing how common each word is, which Adam is slow to learn."""
+        """Builds the model that training starts from.
+
+        A captioner starts out knowing how common each word is, which Adam is slow to learn.
+        """
         config, sizes = self.config, self.inputs.sizes(widths)
         model = jax.jit(lambda last: GazeModel(config, sizes, last))(
             self.inputs.extractor.tuned_stage

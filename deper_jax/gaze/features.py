@@ -1,4 +1,4 @@
-"""From a picture to its regions and features, through the feature cache."""
+"""Finds a picture's regions and computes its features, through the feature cache."""
 
 import dataclasses
 import functools
@@ -33,7 +33,9 @@ class View:
 
 
 class FeatureExtractor:
-    """The ResNet and the detector are loaded when first needed.
+    """Gives a picture's regions and features, from pretrained models or from a feature file.
+
+    The ResNet and the detector are loaded when first needed.
 
     With a `run`, they must be those that it was trained with. Features are kept on disk only within
     `disk_gb`, which is for training and evaluation.
@@ -67,13 +69,13 @@ class FeatureExtractor:
         return self.resnet.stages[-1] if self.variant.fine_tunes else None
 
     def widths(self) -> dict[str, int]:
-        """Of the image's features, and of a region's."""
+        """Returns the widths of an image's features and of a region's."""
         image = self.file.width if self.file and not self.variant.uses_resnet else None
         image = image or self.pretrained("encoder").config.hidden_sizes[-1]
         return {"image_features": image, "region_features": self.file.width if self.file else image}
 
     def cached_bytes(self) -> int:
-        """About how much of the cache one picture takes."""
+        """Estimates how many bytes of the cache one picture takes."""
         if not self.variant.uses_resnet:
             return 0
         widths = self.pretrained("encoder").config.hidden_sizes
@@ -81,6 +83,7 @@ class FeatureExtractor:
         return 2 * cells * (widths[-1] + self.variant.fine_tunes * 4 * widths[-2])
 
     def detect(self, picture: Picture) -> Regions:
+        """Finds the picture's regions with the detector, or takes them from the cache."""
         names = [label.partition(",")[0] for label in self.labels]
         limits = {
             "threshold": self.config.detector.threshold,
@@ -95,7 +98,10 @@ class FeatureExtractor:
         return Regions(found["boxes"], tuple(self.labels[index] for index in found["labels"]))
 
     def scene(self, view: View, *, regions: bool, grid: bool = False, tuned: bool = False) -> Scene:
-        """`tuned` gives the grid that a fine-tuned last stage reads."""
+        """Returns a picture's image vector, with its regions and its grid if they are asked for.
+
+        `tuned` gives the grid that a fine-tuned last stage reads.
+        """
         image, features = None, None
         if tuned and (self.file or not regions):  # The model computes the image's vector itself.
             image = np.zeros(0, np.float32)
@@ -143,7 +149,7 @@ class FeatureExtractor:
 
 
 def padded(array: np.ndarray, length: int) -> np.ndarray:
-    """With zeros after it."""
+    """Pads the array's first axis with zeros, up to `length`."""
     result = np.zeros((length, *array.shape[1:]), array.dtype)
     result[: len(array)] = array
     return result

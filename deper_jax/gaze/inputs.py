@@ -1,4 +1,4 @@
-"""One example's arrays, the same in training and in prediction."""
+"""Builds one example's arrays, in the same way for training and for prediction."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -44,27 +44,36 @@ class PhotoInputs:
         )
 
     def within_limits(self, sequence: Indices) -> Indices:
-        """What of a true sequence the models can be given."""
+        """Cuts a sequence to the regions and the length that the models can be given."""
         limit = self.config.data.max_regions
         return tuple(index for index in sequence if index < limit)[: self.config.model.max_sequence]
 
     def offer(self, view: View, true: Indices, random: np.random.Generator) -> Indices:
-        """Shuffled: the first regions for PtrNet-GP, and the `true` ones for those that order."""
+        """Returns the candidate regions for the pointer network, shuffled.
+
+        They are the picture's first regions for PtrNet-GP, and the `true` ones for the networks
+        that only order.
+        """
         data = self.config.data
         first = range(min(len(view.regions), data.candidates, data.max_regions))
         return shuffled(first if self.variant.pointer_selects else self.within_limits(true), random)
 
     def offered(self, regions: Indices) -> Order:
+        """Pads candidate regions to the length that the pointer network reads."""
         selects = self.variant.pointer_selects
         return _order(regions, self.config.data.candidates) if selects else self.order(regions)
 
     def order(self, sequence: Sequence[int]) -> Order:
+        """Pads a gazing sequence to the length that the models read."""
         config = self.config
         every = self.variant.given_every_region
         return _order(sequence, config.data.max_regions if every else config.model.max_sequence)
 
     def every_region(self, view: View, random: np.random.Generator) -> Indices:
-        """For `gaze=all`: the objects, with no hint of which are named or in what order."""
+        """Returns all regions, shuffled, for `gaze=all`.
+
+        They give no hint of which objects are named or in what order.
+        """
         return shuffled(range(min(len(view.regions), self.config.data.max_regions)), random)
 
     def true_gaze(self, sequence: Indices, random: np.random.Generator) -> Indices:
@@ -73,7 +82,10 @@ class PhotoInputs:
         return shuffled(sequence, random) if self.config.gaze == "gt_set" else sequence
 
     def words(self, caption: str | None) -> tuple[np.ndarray, np.ndarray]:
-        """The ids, padded with END, and their number with one END. It is 0 for no caption."""
+        """Returns a caption's word ids, padded with END, and its length with one END.
+
+        The length is 0 for no caption.
+        """
         limit = self.config.data.max_words
         ids = self.vocabulary.encode(caption or "")[:limit]
         count = 0 if caption is None else len(ids) + 1
@@ -81,11 +93,15 @@ class PhotoInputs:
 
 
 def shuffled(regions: Sequence[int], random: np.random.Generator) -> Indices:
-    """Sorted first, so that no generator can let the given order through."""
+    """Returns the regions in random order.
+
+    They are sorted first, so that no generator can let the given order through.
+    """
     return tuple(random.permutation(sorted(regions)).astype(int).tolist())
 
 
 def stacked(trees: Sequence[Any]) -> Any:
+    """Stacks trees of arrays along a new first axis."""
     return jax.tree.map(lambda *arrays: np.stack(arrays), *trees)
 
 

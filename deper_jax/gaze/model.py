@@ -23,7 +23,10 @@ from deper_jax.storage.weights import with_weights
 
 
 class GazeModel(nnx.Module):
-    """It has a `pointer`, a `captioner` or both. Neither's first weights depend on the other."""
+    """A run's networks: a `pointer`, a `captioner` or both.
+
+    Neither's initial weights depend on the other.
+    """
 
     def __init__(self, config: Any, sizes: GazeConfig, last_stage: ResNetStage | None) -> None:
         for_pointer, for_captioner = map(nnx.Rngs, jax.random.split(jax.random.key(config.seed)))
@@ -44,7 +47,10 @@ class GazeModel(nnx.Module):
 def load_model(
     run: Run, file: FeatureFile | None, disk_gb: float = 0.0
 ) -> tuple[GazeModel, PhotoInputs]:
-    """A finished run's model. Any `file` must be of the kind that it was trained on."""
+    """Loads a finished run's model and its inputs.
+
+    Any `file` must hold features of the kind that the run was trained on.
+    """
     cache_compilations()
     weights, config = run.model().weights, run.config
     if (own := run.recorded("features")) != feature_kind(file):

@@ -1,4 +1,4 @@
-"""What a run predicts for held-out photos."""
+"""Predicts gazing sequences and captions for held-out photos."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ from deper_jax.metrics.orders import Ordering
 
 @dataclasses.dataclass
 class PhotoPrediction:
-    """One prediction. `round` is the caption whose regions it was given, if any, from 0."""
+    """The gazing sequence and the caption that are predicted for a photo.
+
+    `round` is the index of the caption whose regions the model was given, if any.
+    """
 
     example: Example
     round: int | None = None
@@ -24,6 +27,7 @@ class PhotoPrediction:
 
     @property
     def truths(self) -> Sequence[Indices]:
+        """The true sequences that the prediction is compared with."""
         every = self.example.sequences
         return every if self.round is None else [every[self.round]]
 
@@ -32,7 +36,10 @@ class PhotoPrediction:
         return self.example.view.regions.take(self.gaze)
 
     def as_line(self) -> dict[str, Any]:
-        """For predictions.jsonl. Without a captioner, the texts are the labels of the sequences."""
+        """Returns the prediction's line of predictions.jsonl.
+
+        Without a captioner, the texts are the labels of the sequences.
+        """
         photo = self.example.photo
         fields: dict[str, Any] = {"image": photo.name}
         if self.round is not None:
@@ -46,6 +53,7 @@ class PhotoPrediction:
         return fields | {"gaze": self.regions.as_json()}
 
     def names(self, sequence: Indices) -> str:
+        """Joins the labels of a sequence's regions with commas."""
         return ", ".join(self.example.view.regions.take(sequence).names)
 
 

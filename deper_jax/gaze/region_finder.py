@@ -21,9 +21,9 @@ log = logging.getLogger(__name__)
 class _AnnotatedImages:
     """The images of some annotation files, found by their pictures' names."""
 
-    def __init__(self, notes: Annotations) -> None:
+    def __init__(self, annotations: Annotations) -> None:
         self._namesakes: dict[str, dict[str, ImageEntry]] = collections.defaultdict(dict)
-        for key, entry in notes.entries.items():
+        for key, entry in annotations.entries.items():
             self._namesakes[image_id(entry.name)][key] = entry
 
     def find(self, path: Path) -> tuple[str, ImageEntry] | None:
@@ -33,18 +33,25 @@ class _AnnotatedImages:
 
 
 class RegionFinder:
-    """Regions come from the feature file, from the instances file `boxes`, or from the detector.
+    """Finds a picture's regions in the feature file, in the file `boxes`, or with the detector.
 
-    A photo of the run's own data keeps its labelled boxes, and so gets its evaluated caption.
+    `boxes` is a COCO instances file. A photo of the run's own data keeps its labelled boxes, and so
+    gets its evaluated caption.
     """
 
     def __init__(self, extractor: FeatureExtractor, boxes: Path | None) -> None:
-        self._sight, self._boxes = extractor, boxes
+        self._extractor, self._boxes = extractor, boxes
 
     def view(self, picture: Picture) -> View:
-        """Raises an ImageError for a picture that cannot be read, or whose regions are unknown."""
+        """Returns the picture with its regions.
+
+        It raises an ImageError for a picture that cannot be read, or whose regions are unknown.
+        """
         size = image_size(picture)
-        extractor, path = self._sight, None if isinstance(picture, Image.Image) else Path(picture)
+        extractor, path = (
+            self._extractor,
+            None if isinstance(picture, Image.Image) else Path(picture),
+        )
         if extractor.file:
             key, entry = self._in_own_data(path) or (image_id(path or ""), None)
             if not path or not (image := feature_id(key, path.name, extractor.file)):
@@ -69,8 +76,11 @@ class RegionFinder:
         return View(picture, "", found[1].regions() if found else extractor.detect(picture))
 
     def _in_own_data(self, path: Path | None) -> tuple[str, ImageEntry] | None:
-        """However either path is spelled, and also where the pictures' folder is a link."""
-        data = Path(self._sight.config.data.path)
+        """Returns the picture's id and annotations, if it lies in the run's own data.
+
+        It is found however either path is spelled, and also where the pictures' folder is a link.
+        """
+        data = Path(self._extractor.config.data.path)
         if path is None or not data.is_dir():
             return None
         for spelling in (Path(os.path.normpath(path.absolute())), path.resolve()):
@@ -81,18 +91,18 @@ class RegionFinder:
     @functools.cached_property
     def _given(self) -> _AnnotatedImages:
         assert self._boxes
-        notes = Annotations()
-        notes.add_instances(self._boxes)
-        for fault in notes.excluded:
+        annotations = Annotations()
+        annotations.add_instances(self._boxes)
+        for fault in annotations.excluded:
             log.warning("%s, entry %d: %s", fault.file, fault.row, fault.reason)
-        if others := sorted(notes.labels.keys() - set(self._sight.labels)):
+        if others := sorted(annotations.labels.keys() - set(self._extractor.labels)):
             log.warning("The run does not know %d label(s), such as %s.", len(others), others[0])
-        return _AnnotatedImages(notes)
+        return _AnnotatedImages(annotations)
 
     @functools.cached_property
     def _own(self) -> _AnnotatedImages:
         try:
-            return _AnnotatedImages(read_annotations(Path(self._sight.config.data.path)))
+            return _AnnotatedImages(read_annotations(Path(self._extractor.config.data.path)))
         except DeperError as error:
             log.warning("%s Its pictures count as new ones.", error)
             return _AnnotatedImages(Annotations())

@@ -1,4 +1,4 @@
-"""Orders that need no training, to judge the pointer network by."""
+"""Rules that order regions without training, as baselines for the pointer network."""
 
 from collections.abc import Sequence
 

@@ -28,7 +28,11 @@ def score(
     config: Any,
     trained_on: int,
 ) -> Scores:
-    """`examples` are the photos that were predicted for. So many others were `trained_on`."""
+    """Scores the captions and the gazing sequences, and builds the report's sections.
+
+    `examples` are the photos that were predicted for, and `trained_on` counts those that were left
+    out because the run was trained on them.
+    """
     variant, settings = Variant(config), dict[str, Any]()
     if variant.has_captioner:
         text, settings = _score_captions(predictions, config.evaluation.language)

@@ -1,4 +1,4 @@
-"""A gazing-pattern config as `plan` sees it: on data of COCO's size."""
+"""Builds a gazing-pattern config for `plan`, on made-up data of COCO's size."""
 
 import functools
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ _BOTTOM_UP_WIDTH, _GLOVE_WIDTH = 2048, 300
 
 
 class _AbstractExtractor(FeatureExtractor):
-    """Its features are zeros, of the shapes that the ResNet or a bottom-up file would give."""
+    """An extractor that gives zeros, in the shapes that the ResNet or a bottom-up file would."""
 
     def __init__(self, config: ConfigDict) -> None:
         features = np.zeros((config.data.max_regions, _BOTTOM_UP_WIDTH), np.float32)
@@ -59,6 +59,7 @@ class _AbstractExtractor(FeatureExtractor):
 
 
 def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
+    """Builds the config's model, stages and prediction programs from shapes alone."""
     extractor = _AbstractExtractor(config)
     inputs, example = PhotoInputs(config, extractor, Vocabulary(())), _example(config)
     widths: Any = extractor.widths() | {"glove_width": _GLOVE_WIDTH if config.data.glove else None}

@@ -28,7 +28,10 @@ class Variant:
 
     @property
     def pointer_selects(self) -> bool:
-        """PtrNet-GP chooses its regions. The others only order those that they are given."""
+        """Whether the pointer network chooses its regions, as PtrNet-GP does.
+
+        The others only order those that they are given.
+        """
         return self.config.pointer == "gp"
 
     @property
@@ -44,7 +47,10 @@ class Variant:
 
     @property
     def given_every_region(self) -> bool:
-        """The control that sees all objects, with no hint of which are named or in what order."""
+        """Whether this is the control that is given all objects.
+
+        It gets no hint of which are named or in what order.
+        """
         return self.has_captioner and self.config.gaze == "all"
 
     @property
@@ -67,7 +73,10 @@ class Variant:
 
     @property
     def uses_resnet(self) -> bool:
-        """AoA and the pointer network take all from a feature file, where there is one."""
+        """Whether any features are computed from the pictures by the ResNet.
+
+        AoA and the pointer network take all from a feature file, where there is one.
+        """
         from_file = self.config.data.features and self.config.captioner in ("aoa", "none")
         return bool(self.config.encoder.name and not from_file)
 

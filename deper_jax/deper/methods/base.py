@@ -1,4 +1,4 @@
-"""What a method must be able to do."""
+"""The interface that DEPER and its baselines implement."""
 
 import abc
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ from deper_jax.training.stage import Stage
 
 
 class Method(abc.ABC):
-    """A method with the given `weights`, or else with those that training starts from.
+    """A way to personalize the backbone: DEPER or one of its baselines.
+
+    Its model has the given `weights`, or else those that training starts from.
 
     Attributes:
         stages: The kinds of stage that train `model`, in order.
@@ -45,13 +47,14 @@ class Method(abc.ABC):
 
     @abc.abstractmethod
     def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
-        """What asks the backbone to describe the picture in each persona's manner."""
+        """Builds a request for each persona, to describe the picture in that person's manner."""
 
     def build(self, weights: Weights | None) -> nnx.Module:
         """A new model, which has room for `weights` where they are given."""
         return nnx.Module()
 
     def stages_on(self, trials: Sequence[Trial]) -> list[Stage]:
+        """Builds the stages that train the model on `trials`."""
         return [stage(self.inputs, trials, self.subjects) for stage in self.stages]
 
     def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
@@ -63,7 +66,7 @@ class Method(abc.ABC):
         raise DeperError(f"Refining is for method=deper or lora, not {self.config.method}.")
 
     def examples(self, trials: Sequence[Trial]) -> tuple[Trial, ...]:
-        """Those of a person's trials that go into the prompt."""
+        """Returns those of a person's trials that go into the prompt."""
         return ()
 
     @property

@@ -39,6 +39,8 @@ class DeperModel(nnx.Module):
 
 
 class DeperMethod(Method):
+    """The paper's method: an encoder embeds a person, and an adapter makes that a soft prompt."""
+
     stages = (EncoderStage, AdapterStage)
     limits = ("data.max_tokens", "model.max_words", "model.max_boxes")
 
@@ -67,7 +69,7 @@ class DeperMethod(Method):
         return DeperModel(deper, lora, steering)
 
     def read(self, trials: Sequence[Trial]) -> Encoding:
-        """What DEPER makes of each trial alone, as NumPy arrays."""
+        """Encodes each trial by itself with DEPER, and returns the results as NumPy arrays."""
         vocabulary = self.backbone.decoder.embedding.embedding[...]
         padded = [*trials, *[trials[0]] * (-len(trials) % _READ_TOGETHER)]
         parts = []
@@ -80,7 +82,10 @@ class DeperMethod(Method):
         return np.mean(self.read(trials).z_s, axis=0)
 
     def refine(self, trials: Sequence[Trial]) -> Embedding:
-        """The last trial says when to stop, so the start is made without it."""
+        """Tunes a person's embedding on their own descriptions.
+
+        The last trial decides when to stop, so the starting embedding is made without it.
+        """
         start = self.embed(trials[:-1] or trials, seen=False)
         return tune(start, trials, self.inputs, self.generator.backbone.decoder, self.model)
 

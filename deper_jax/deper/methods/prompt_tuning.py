@@ -15,6 +15,8 @@ from deper_jax.storage.weights import Weights
 
 
 class PromptTuning(Method):
+    """The baseline that learns each subject's soft prompt directly from their descriptions."""
+
     stages = (TokenStage,)
 
     def build(self, weights: Weights | None) -> SubjectTokens:
@@ -25,7 +27,10 @@ class PromptTuning(Method):
         return SubjectTokens(word, len(self.subjects), self.config.model.subject_tokens)
 
     def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
-        """A new person's token is tuned on their trials, from the mean of the learned ones."""
+        """Returns a seen subject's learned token, or makes one for a new person.
+
+        A new person's token is tuned on their trials, from the mean of the learned ones.
+        """
         tokens = np.asarray(self.model(np.arange(len(self.subjects))))
         if seen:
             return tokens[self.subjects.index(trials[0].subject)]

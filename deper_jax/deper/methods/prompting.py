@@ -13,7 +13,7 @@ from deper_jax.storage.persona import Persona
 
 
 class ZeroShot(Method):
-    """One plain request for everyone."""
+    """The baseline that gives the backbone the same plain request for everyone."""
 
     personal = False
 
@@ -26,7 +26,10 @@ class ZeroShot(Method):
 
 
 class FewShot(ZeroShot):
-    """A person's trials go into the prompt, with their boxes in thousandths of the image."""
+    """The baseline that puts a person's trials into the prompt as examples.
+
+    Their boxes are written in thousandths of the image.
+    """
 
     personal = True
     limits = ("data.max_tokens", "model.max_boxes")

@@ -1,4 +1,7 @@
-"""Stage 2: some trials' embedding must make the backbone say another. L_des + L_cls + λ·L_con."""
+"""Stage 2 trains the adapter, so that the backbone describes as the embedded subject does.
+
+The embedding comes from the subject's other trials. The loss is L_des + L_cls + λ·L_con.
+"""
 
 import collections
 import logging
@@ -26,7 +29,10 @@ log = logging.getLogger(__name__)
 
 
 class AdapterBatch(NamedTuple):
-    """`others` are what DEPER reads: for each target, its subject's trials of other images."""
+    """The descriptions to predict, with the trials that their subjects are embedded from.
+
+    `others` are what DEPER reads: for each target, its subject's trials of other images.
+    """
 
     targets: Targets
     others: Trials
@@ -34,6 +40,8 @@ class AdapterBatch(NamedTuple):
 
 
 class AdapterStage(TrialStage):
+    """Trains the adapter, the extractor and the classifier, with any LoRA and steering."""
+
     name = "adapter"
     monitor = "loss_des"
     unaffected_by = ("stages.tokens.*", *AFTER_TRAINING)
@@ -62,6 +70,7 @@ class AdapterStage(TrialStage):
         self._targets = TargetReader(inputs, self.count_images(), fixed)
 
     def training_rows(self) -> list[int]:
+        """Returns the training rows of the subjects who have at least two."""
         alone = [subject for subject, rows in self._rows_of.items() if len(rows) == 1]
         if len(alone) == len(self._rows_of):
             raise DeperError(
@@ -78,7 +87,7 @@ class AdapterStage(TrialStage):
         return sorted(row for rows in self._rows_of.values() if len(rows) > 1 for row in rows)
 
     def draw(self, rows: Rows, random: np.random.Generator) -> Int[np.ndarray, "images trials _"]:
-        """Each target's row, and then those of its encoder trials, which may repeat."""
+        """Returns each target's row, then those drawn for its encoder trials, which may repeat."""
         count = self.settings.encoder_trials
         others = [self._other(row, random) for row in rows.flat for _ in range(count)]
         return np.dstack([rows, np.reshape(others, (*rows.shape, count))])
@@ -99,10 +108,10 @@ class AdapterStage(TrialStage):
     ) -> Outcome:
         deper_key, lora_key = (None, None) if key is None else jax.random.split(key)
         others = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 3), batch.others)
-        reading = model.deper(others, frozen.embedding.embedding[...], deper_key)
-        z_s = reading.z_s.reshape(*batch.others.words.shape[:3], *reading.z_s.shape[1:])
+        encoding = model.deper(others, frozen.embedding.embedding[...], deper_key)
+        z_s = encoding.z_s.reshape(*batch.others.words.shape[:3], *encoding.z_s.shape[1:])
         subjects = batch.subjects.ravel().repeat(z_s.shape[2])
-        loss, terms, bank = subject_losses(reading, subjects, carry, self.config)
+        loss, terms, bank = subject_losses(encoding, subjects, carry, self.config)
         if key is None:  # Even in validation DEPER reads training trials, so these would flatter.
             loss, terms = jnp.zeros(()), {}
         terms["loss_des"] = description_loss(

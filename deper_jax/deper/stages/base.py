@@ -1,4 +1,4 @@
-"""What the objectives on a study have in common: their rows, and each row's subject."""
+"""The base class of the stages that train on a study's trials."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,11 +52,11 @@ class TrialStage(SampledStage):
         return len({self.trials[row].name for row in self.rows_in("train") + self.rows_in("val")})
 
     def grouped(self, rows: Rows) -> list[list[Trial]]:
-        """Each image's trials, without the padding."""
+        """Returns each image's trials, without the padding."""
         return [[self._records[row] for row in group if row != PADDING] for group in rows]
 
     def filled(self, rows: np.ndarray) -> list[Trial]:
-        """A trial for every place, with the `filler` where there is padding."""
+        """Returns a trial for each of `rows`, with the `filler` where there is padding."""
         filler = self.filler(rows)
         return [filler if row == PADDING else self._records[row] for row in rows.flat]
 

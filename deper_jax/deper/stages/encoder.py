@@ -19,11 +19,15 @@ _PARTS = ("inputs", "encoder", "extractor", "classifier", "decoder")
 
 
 class EncoderBatch(NamedTuple):
+    """Trials as DEPER reads them, with each one's subject label, which is -1 for padding."""
+
     trials: Trials
     subjects: Int[Any, " batch"]
 
 
 class EncoderStage(TrialStage):
+    """Trains DEPER to identify a trial's subject and to reconstruct its trajectory."""
+
     name = "encoder"
     # The probability given to wrong subjects. On a small study the cross-entropy rises with
     # overconfidence long before the accuracy stops improving.
@@ -54,10 +58,10 @@ class EncoderStage(TrialStage):
         batch: EncoderBatch,
         key: Array | None,
     ) -> Outcome:
-        reading, real = model.deper(batch.trials, frozen.embedding[...], key), batch.subjects >= 0
-        loss, terms, bank = subject_losses(reading, batch.subjects, carry, self.config)
-        if reading.reconstruction is not None:
+        encoding, real = model.deper(batch.trials, frozen.embedding[...], key), batch.subjects >= 0
+        loss, terms, bank = subject_losses(encoding, batch.subjects, carry, self.config)
+        if encoding.reconstruction is not None:
             mask = batch.trials.box_mask & real[:, None]
-            terms["loss_traj"] = trajectory_loss(reading.reconstruction, batch.trials.boxes, mask)
+            terms["loss_traj"] = trajectory_loss(encoding.reconstruction, batch.trials.boxes, mask)
             loss += terms["loss_traj"]
         return Outcome(loss, terms, real.sum(), bank)

@@ -18,7 +18,10 @@ from deper_jax.storage import exchange
 
 
 class Targets(NamedTuple):
-    """`prefix` has been read already, or is left to the step."""
+    """A batch of descriptions to predict, with the prompts that come before them.
+
+    `prefix` is a PrefixState if the decoder has read it already, and is otherwise read in the step.
+    """
 
     prefix: PrefixState | Prefixes
     suffixes: Suffixes
@@ -39,7 +42,9 @@ def description_loss(
 
 
 class TargetReader:
-    """Keeps prefixes between steps, if those of so many `images` fit in the config's budget.
+    """Builds the `Targets` of a batch, and caches each image's prefix between steps.
+
+    Prefixes are cached only if those of all `images` fit in the config's budget.
 
     `decoder` reads them. It is None where training changes the decoder, and none can be kept.
     """
@@ -59,7 +64,10 @@ class TargetReader:
     def __call__(
         self, groups: Sequence[Sequence[Trial]], size: int, filler: Trial | None = None
     ) -> Targets:
-        """Each group has up to `size` trials of one image. An empty one shows the `filler`'s."""
+        """Builds the targets for `groups`, each of which has up to `size` trials of one image.
+
+        An empty group takes the image of `filler`.
+        """
         pictures = [(group[0] if group else filler or groups[0][0]).image for group in groups]
         with self._lock:  # Batches are gathered by several threads.
             if self._keeps is None:

@@ -17,7 +17,10 @@ from deper_jax.training.stage import Outcome
 
 
 class SubjectTokens(nnx.Module):
-    """Each subject's tokens are a shared part and their own, so that all learn what is common."""
+    """The learned soft tokens of every subject.
+
+    Each subject's tokens are a shared part plus their own, so that all learn what is common.
+    """
 
     def __init__(self, word: Float[np.ndarray, " width"], subjects: int, tokens: int) -> None:
         self.shared = nnx.Param(jnp.tile(word, (tokens, 1)))
@@ -28,11 +31,15 @@ class SubjectTokens(nnx.Module):
 
 
 class TokenBatch(NamedTuple):
+    """The descriptions to predict, with each one's subject label, which is -1 for padding."""
+
     targets: Targets
     subjects: Int[Any, "images trials"]
 
 
 class TokenStage(TrialStage):
+    """Trains the subjects' tokens to make the backbone predict their descriptions."""
+
     name = "tokens"
     unaffected_by = ("steering.*", "stages.encoder.*", "stages.adapter.*", *AFTER_TRAINING)
 

@@ -1,4 +1,4 @@
-"""What the objectives on photos have in common: a batch is some photos × some captions of each."""
+"""The base class of the stages that train on photos. A batch has several captions per photo."""
 
 import abc
 from collections.abc import Callable, Sequence
@@ -42,14 +42,17 @@ class PhotoStage(SampledStage):
     def of_photo(
         self, example: Example, captions: Captions, random: np.random.Generator, epoch: float
     ) -> Any:
-        """One photo's part of a batch."""
+        """Builds one photo's part of a batch."""
 
     def usable(self, example: Example) -> Sequence[int]:
-        """The captions to learn from."""
+        """Returns the indices of the photo's captions that the stage can learn from."""
         return range(len(example.photo.captions))
 
     def gather(self, rows: np.ndarray, index: int) -> Any:
-        """A photo's part depends on the seed, `index` and its row, and not on the other rows."""
+        """Builds the batch of these rows' photos, drawing some captions of each.
+
+        A photo's part depends on the seed, `index` and its row, and not on the other rows.
+        """
         parts, count = [], self.settings.per_image
         for row in rows[:, 0]:
             random = np.random.default_rng([*self.seed, index, row + 1])
@@ -61,9 +64,10 @@ class PhotoStage(SampledStage):
 
 
 def each_photo(function: Callable[[Any, Any], Any], batch: Any, key: Array | None) -> Any:
-    """Maps over a batch, with a key for each photo."""
+    """Maps `function` over the photos of a batch, with a random key for each."""
     return jax.vmap(function)(batch, split(key, len(batch.scene.image)))
 
 
 def split(key: Array | None, count: int) -> Array | None:
+    """Splits a random key into `count` keys, or returns None if there is no key."""
     return None if key is None else jax.random.split(key, count)

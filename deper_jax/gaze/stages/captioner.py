@@ -25,7 +25,10 @@ _MOST_REFERENCES = 10  # Of one photo, for the document frequencies.
 
 
 class CaptionBatch(NamedTuple):
-    """A true `gaze` is each caption's own, and any other the photo's."""
+    """Photos with their gazing sequences, their captions and the rate of scheduled sampling.
+
+    `gaze` has a sequence for each caption if it is the true one, and otherwise one for each photo.
+    """
 
     scene: Scene
     gaze: Order
@@ -34,12 +37,15 @@ class CaptionBatch(NamedTuple):
 
     @property
     def first_gaze(self) -> Order:
-        """Of one photo."""
+        """One photo's gazing sequence, or that of its first caption if each has its own."""
         return jax.tree.map(lambda x: x[0], self.gaze) if self.gaze.length.ndim else self.gaze
 
 
 class CaptionerStage(PhotoStage):
-    """The weights are chosen by the CIDEr-D of greedy captions, as SCST's reward has it."""
+    """Trains the captioner by cross-entropy.
+
+    The weights are chosen by the CIDEr-D of greedy captions, as SCST's reward has it.
+    """
 
     name = "captioner"
     monitor = "-cider_d"
@@ -90,7 +96,7 @@ class CaptionerStage(PhotoStage):
     def cross_entropy(
         self, captioner: Any, batch: CaptionBatch, key: Array | None
     ) -> tuple[Array, Array]:
-        """The mean over words, with label smoothing and without."""
+        """Returns the mean cross-entropy per word, with label smoothing and without."""
         features = each_photo(lambda *args: self._features(captioner, *args), batch, key)
         words, real, smoothing = (
             batch.captions.words,
@@ -101,7 +107,7 @@ class CaptionerStage(PhotoStage):
         return loss / jnp.maximum(1, real.sum()), nll / jnp.maximum(1, real.sum())
 
     def greedy_reward(self, captioner: Any, frequencies: Frequencies, batch: CaptionBatch) -> Array:
-        """The mean over the batch's real photos."""
+        """Returns the mean CIDEr-D of the greedy captions of the batch's real photos."""
 
         def reward_of(photo: CaptionBatch) -> Array:
             text = jax.tree.map(lambda x: x[None], self.greedy(captioner, photo))
@@ -111,6 +117,7 @@ class CaptionerStage(PhotoStage):
         return jax.vmap(reward_of)(batch).sum() / jnp.maximum(1, real.sum())
 
     def greedy(self, captioner: Any, photo: CaptionBatch) -> Text:
+        """Captions one photo by greedy decoding."""
         cue = captioner.cue(photo.scene, photo.first_gaze, Dropout())
         return as_text(captioner.sample(cue, self.config.data.max_words + 1, Dropout()))
 
@@ -136,6 +143,6 @@ class CaptionerStage(PhotoStage):
 
 
 def as_text(decoded: Decoded) -> Text:
-    """With END, where the model gave it."""
+    """Converts decoded tokens into a `Text`, whose length counts END if the model gave it."""
     words = jnp.where(jnp.arange(len(decoded.tokens)) < decoded.length, decoded.tokens, END)
     return Text(words, decoded.length + decoded.stopped)

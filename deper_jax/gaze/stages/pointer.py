@@ -17,7 +17,10 @@ from deper_jax.training.stage import Outcome
 
 
 class PointerBatch(NamedTuple):
-    """PtrNet-GP is `offered` one set of regions for each photo, and the others one per caption."""
+    """Photos with their candidate regions, and the true sequences as indices among those.
+
+    PtrNet-GP is `offered` one set of regions for each photo, and the others one per caption.
+    """
 
     scene: Scene
     offered: Order
@@ -25,6 +28,8 @@ class PointerBatch(NamedTuple):
 
 
 class PointerStage(PhotoStage):
+    """Trains the pointer network on the likelihood of the captions' gazing sequences."""
+
     name = "pointer"
     unaffected_by = (
         *("captioner", "gaze", "scst", "loss.*", "stages.captioner.*", "stages.scst.*"),

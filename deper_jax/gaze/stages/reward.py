@@ -12,7 +12,10 @@ _SIGMA = 6.0
 
 
 class Text(NamedTuple):
-    """Only the first `length` words count. A text of length 0 is padding."""
+    """Captions as padded word ids.
+
+    Only the first `length` words count. A text of length 0 is padding.
+    """
 
     words: Int[Any, "*batch steps"]
     length: Int[Any, "*batch"]
@@ -40,7 +43,7 @@ class Frequencies(NamedTuple):
 
     @classmethod
     def of(cls, captions: Text) -> Self:
-        """`captions` are [documents, captions]."""
+        """Counts the n-grams' document frequencies in `captions`, shaped [documents, captions]."""
         ngrams, documents = _ngrams(captions, np), len(captions.words)
         keys = (ngrams.high.astype(np.uint64) << 32 | ngrams.low) * ngrams.real
         keys = np.sort(keys.reshape(documents, -1))
@@ -51,7 +54,10 @@ class Frequencies(NamedTuple):
         return cls(*halves, counts.astype(np.float32), np.float32(documents))
 
     def weights(self, ngrams: _Ngrams) -> Float[Array, "*batch orders steps"]:
-        """log(documents / frequency), by bisection. An unknown n-gram has the frequency 1."""
+        """Returns each n-gram's log(documents / frequency), which is looked up by bisection.
+
+        An unknown n-gram has the frequency 1.
+        """
         high, low, counts = map(jnp.asarray, (self.high, self.low, self.counts))
         bits = len(high).bit_length()
 
@@ -68,10 +74,10 @@ class Frequencies(NamedTuple):
 
 
 def cider_d(texts: Text, references: Text, frequencies: Frequencies) -> Float[Array, " texts"]:
-    """Each of one image's `texts` against all of its `references`."""
+    """Returns the CIDEr-D of each of one image's `texts` against all of its `references`."""
 
     def vector(text: Text) -> tuple[_Ngrams, Array, Array]:
-        """The squared weights are 0 in padding."""
+        """Returns a text's n-grams, their squared weights (0 in padding) and each order's norm."""
         ngrams = _ngrams(text, jnp)
         squares = frequencies.weights(ngrams) ** 2 * ngrams.real
         return ngrams, squares, (_counts(ngrams, ngrams) * squares).sum(axis=-1) ** 0.5
@@ -89,7 +95,7 @@ def cider_d(texts: Text, references: Text, frequencies: Frequencies) -> Float[Ar
 
 
 def _ngrams(text: Text, xp: Any) -> _Ngrams:
-    """`xp` is NumPy or jax.numpy."""
+    """Packs the n-grams of a text into integers. `xp` is NumPy or jax.numpy."""
     words, orders = (text.words + 1).astype(xp.uint32), xp.arange(_ORDERS)[:, None]
     a, b, c, d = (xp.roll(words, -n, axis=-1)[..., None, :] * (orders >= n) for n in range(_ORDERS))
     real = xp.arange(words.shape[-1]) + orders < text.length[..., None, None]

@@ -16,7 +16,10 @@ from deper_jax.training.stage import Outcome
 
 
 class SCSTStage(CaptionerStage):
-    """The loss that is logged is the samples' mean reward, negated. Its gradient is REINFORCE's."""
+    """Fine-tunes the captioner on CIDEr-D, with the greedy caption's reward as the baseline.
+
+    The loss that is logged is the samples' mean reward, negated. Its gradient is REINFORCE's.
+    """
 
     name = "scst"
     unaffected_by = ()
@@ -30,14 +33,14 @@ class SCSTStage(CaptionerStage):
             return Outcome(-reward, {"cider_d": reward}, real.sum(), None)
 
         def of_photo(photo: CaptionBatch, key: Array) -> tuple[Array, Array, Array]:
-            samples, chances = self._samples(model.captioner, photo, key)
+            samples, log_probabilities = self._samples(model.captioner, photo, key)
             greedy = self.greedy(jax.lax.stop_gradient(model.captioner), photo)
             texts = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), greedy, samples)
             rewards = cider_d(texts, photo.captions, frozen)
-            return rewards[0], rewards[1:], chances / samples.length.mean()
+            return rewards[0], rewards[1:], log_probabilities / samples.length.mean()
 
-        baseline, rewards, chances = each_photo(of_photo, batch, key)
-        surrogate = ((rewards - baseline[:, None]) * chances).mean(where=real[:, None])
+        baseline, rewards, log_probabilities = each_photo(of_photo, batch, key)
+        surrogate = ((rewards - baseline[:, None]) * log_probabilities).mean(where=real[:, None])
         loss = -(rewards.mean(where=real[:, None]) + surrogate - jax.lax.stop_gradient(surrogate))
         return Outcome(loss, {"cider_d": baseline.mean(where=real)}, real.sum(), None)
 

@@ -1,4 +1,4 @@
-"""A captioner's cross-entropy, with logits for little more than the real words of a batch."""
+"""Computes a captioner's cross-entropy, while skipping the logits of most of the padding."""
 
 import functools
 import math
@@ -21,7 +21,10 @@ def word_loss(
     real: Bool[Array, "*places"],
     smoothing: float,
 ) -> tuple[Float[Array, ""], Float[Array, ""]]:
-    """The summed loss, and the same without `smoothing`, which is not to be differentiated."""
+    """Returns the cross-entropy summed over the `real` words, with `smoothing` and without.
+
+    The second is not to be differentiated.
+    """
     if mesh_of(features):  # Words would have to cross devices.
         return _summed(smoothing, (output, features), words, real)
     flat = features.reshape(real.size, -1)
@@ -45,7 +48,10 @@ def _of_real_words(smoothing: float, inputs: Any, words: Array, real: Array) -> 
 
 
 def _with_gradient(smoothing: float, inputs: Any, words: Array, real: Array) -> tuple[Any, Any]:
-    """Each branch takes its own gradient, or room would be cleared for the logits of all."""
+    """Computes the loss and its gradient on the smallest share of places that has all real words.
+
+    Each branch takes its own gradient, or memory would be set aside for the logits of all.
+    """
     sizes, order = [math.ceil(share * len(real)) for share in _SHARES], jnp.argsort(~real)
 
     def of_first(size: int, inputs: Any) -> tuple[Array, Array]:
