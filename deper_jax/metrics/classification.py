@@ -16,7 +16,7 @@ _FIRST_RIVALS = 2
 
 
 def contests(rows: Sequence[Row]) -> list[list[int]]:
-    """The indices of the rows of each image that has two or more subjects."""
+    """Groups the rows' indices by image, for the images that have two or more subjects."""
     by_image = defaultdict(list)
     for index, row in enumerate(rows):
         if row.subject is not None:
@@ -47,20 +47,26 @@ def hits(
 
 
 def paper_hits(scores: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Each prediction (a row of `scores`) ranks the references, and a tie shares the hit."""
+    """Returns the hits as the paper defines them.
+
+    Each prediction (a row of `scores`) ranks the references, and a tie shares the hit.
+    """
     best = _best(scores)
     return (best & own).sum(axis=1) / best.sum(axis=1)
 
 
 def released_hits(scores: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Each reference (a column of `scores`) ranks the predictions, and the first of a tie wins."""
+    """Returns the hits as the authors' code computes them.
+
+    Each reference (a column of `scores`) ranks the predictions, and the first of a tie wins.
+    """
     return own[np.arange(len(own)), _best(scores.T).argmax(axis=1)].astype(float)
 
 
 def _decisive_scores(
     pairs: Sequence[Pair], own: np.ndarray, measure: Measure, released: bool
 ) -> np.ndarray:
-    """[prediction, reference]: the scores that decide the hits, with -1 for all the others.
+    """Scores the [prediction, reference] pairs that decide the hits, and gives -1 to the others.
 
     One rival that beats the own text settles a miss. So each ranking meets its own texts and its
     likeliest rivals first, in batches that double, and only a hit has to meet them all.
@@ -81,7 +87,10 @@ def _decisive_scores(
 
 
 def _shared_words(pairs: Sequence[Pair]) -> np.ndarray:
-    """[prediction, reference]: a rough likeness. It sets the order of the work, not the result."""
+    """Returns a rough likeness of each prediction to each reference, from their shared words.
+
+    It sets the order of the work, not the result.
+    """
     texts = [text for text, _ in pairs] + [" ".join(references) for _, references in pairs]
     columns: dict[str, int] = {}
     words = [[columns.setdefault(word, len(columns)) for word in text.split()] for text in texts]

@@ -11,7 +11,10 @@ from deper_jax.metrics.statistics import Statistics
 
 
 def statistics(rows: Sequence[Row], pairs: Sequence[Pair]) -> Statistics:
-    """Takes the rows and their tokenized texts. References that several rows repeat count once."""
+    """Returns the human consistency of the rows, whose tokenized texts are `pairs`.
+
+    References that several rows repeat count once.
+    """
     shared = references_are_shared(rows)
     distinct = {row.image if shared else row.trial: index for index, row in enumerate(rows)}
     by_image: dict[str, list[tuple[int, str]]] = defaultdict(list)

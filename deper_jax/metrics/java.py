@@ -26,7 +26,10 @@ class JavaError(Exception):
 
 
 class JavaProgram:
-    """Runs in a `folder` of pycocoevalcap, and may stay silent for `patience` seconds."""
+    """A running Java process, which is sent lines and answers each with one.
+
+    It runs in a `folder` of pycocoevalcap, and may stay silent for `patience` seconds.
+    """
 
     def __init__(self, folder: str, arguments: Sequence[str], patience: float) -> None:
         java = shutil.which("java")
@@ -53,7 +56,10 @@ class JavaProgram:
         threading.Thread(target=_read, args=(self._process, self._answers), daemon=True).start()
 
     def ask(self, lines: Sequence[str], *, last: bool = False) -> list[str]:
-        """One answer for each line. `last` ends the input, for a program that waits for that."""
+        """Sends the lines, and returns an answer for each.
+
+        `last` ends the input, for a program that waits for that.
+        """
         threading.Thread(target=_write, args=(self._process, lines, last), daemon=True).start()
         try:
             return [self._answer() for _ in lines]
@@ -68,8 +74,10 @@ class JavaProgram:
             raise JavaError(f"Java gave no answer in {self._patience:g} seconds") from None
         if line is None:
             self._errors.seek(0)
-            said = self._errors.read(2000).decode(errors="replace").splitlines()
-            cause = next((line for line in said if line and not line.startswith("Picked up")), None)
+            messages = self._errors.read(2000).decode(errors="replace").splitlines()
+            cause = next(
+                (line for line in messages if line and not line.startswith("Picked up")), None
+            )
             raise JavaError(f"Java stopped ({cause})" if cause else "Java stopped")
         return line.decode(errors="replace").rstrip("\r\n")
 

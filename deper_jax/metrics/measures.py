@@ -64,7 +64,10 @@ class Measures:
 
     @functools.cached_property
     def statistics(self) -> dict[str, Statistics]:
-        """All the measures. CLS costs far more than the rest, so it waits until this is read."""
+        """The statistics of every measure.
+
+        CLS costs far more than the rest, so it is computed only when this is read.
+        """
         of_people = self._cls() | self._consistency() if self._has_words else {}
         return self.against_references | of_people | self._values()
 

@@ -23,7 +23,10 @@ Groups = dict[str | None, list[Row]]
 def read_predictions(
     path: Path, references: Path | None = None, *, group: str | None = None, subset: bool = False
 ) -> list[Row]:
-    """The rows of one `group`, or of all. `subset` allows references that have no prediction."""
+    """Reads the rows of one `group`, or of all, from a file of predictions.
+
+    `subset` allows references that have no prediction.
+    """
     groups = read_groups(path, references, group=group, subset=subset)
     return [row for rows in groups.values() for row in rows]
 
@@ -31,14 +34,14 @@ def read_predictions(
 def read_groups(
     path: Path, references: Path | None = None, *, group: str | None = None, subset: bool = False
 ) -> Groups:
-    """The rows that `read_predictions` gives, by group."""
+    """Reads the same rows as `read_predictions`, but keeps them by group."""
     return _groups(_read(path), path, references, group, subset)
 
 
 def read_rival(
     path: Path, ours: Groups, references: Path | None, *, group: str | None, subset: bool
 ) -> Groups:
-    """Another system's rows, in the groups that `ours` puts the same images and subjects in."""
+    """Reads another system's rows, and groups each image and subject as `ours` does."""
     records = _read(path)
     named = group if any(record.name("group") for record in records) else None
     theirs = _groups(records, path, references, named, subset)
@@ -77,7 +80,10 @@ def _groups(
 def _by_group(
     records: list[Record], wanted: str | None, path: Path
 ) -> dict[str | None, list[Record]]:
-    """A group that is typed in several ways, as `seen` and `Seen.`, bears its commonest name."""
+    """Groups the records by their `group` field, or keeps only the `wanted` group.
+
+    A group that is typed in several ways, as `seen` and `Seen.`, bears its commonest name.
+    """
     alike = defaultdict(list)
     for record in records:
         alike[_plain(record.name("group") or "")].append(record)

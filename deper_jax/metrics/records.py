@@ -33,7 +33,7 @@ _RECORD_FIELDS = {
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """A line, row or entry. Its `place` names it in messages."""
+    """One line, row or entry of a file of captions. Its `place` names it in messages."""
 
     place: str
     fields: dict[str, Any]
@@ -105,7 +105,10 @@ def read_records(
 def _table_records(
     path: Path, required: Sequence[str], optional: Sequence[str], numbers: Sequence[str]
 ) -> Iterator[Record]:
-    """An optional column may be spelled in words, as "Own Wins" is for `own_wins`."""
+    """Yields a record for each row of a table.
+
+    An optional column may be spelled in words, as "Own Wins" is for `own_wins`.
+    """
     keys = {key.replace("_", gap): key for key in (*optional, *numbers) for gap in _WORD_GAPS}
     for row in read_table(path, required, list(keys)):
         fields: dict[str, Any] = {}

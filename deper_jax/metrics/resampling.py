@@ -17,7 +17,10 @@ _MOST_TO_ENUMERATE = 12
 
 
 class Scenes:
-    """The scenes of rows that have an `image` and a `scene`. An image without one is its own."""
+    """Resamples rows by scene, for bootstrap intervals and permutation tests.
+
+    The rows need an `image` and a `scene`. An image without a scene is a scene of its own.
+    """
 
     def __init__(self, rows: Sequence[Any]) -> None:
         names = [f"scene {row.scene}" if row.scene else f"image {row.image}" for row in rows]
@@ -49,7 +52,10 @@ class Scenes:
         return np.quantile(defined, [tail, 1 - tail]).tolist()
 
     def p_value(self, first: Statistics, second: Statistics) -> float:
-        """How often swapping the two systems in some scenes leaves as large a difference."""
+        """Returns the p-value of a paired, two-sided permutation test.
+
+        How often swapping the two systems in some scenes leaves as large a difference.
+        """
         a, b = self._sums(first), self._sums(second)
         differences = np.concatenate(
             [

@@ -35,7 +35,7 @@ def _places(text: str) -> tuple[int, dict[str, int]]:
 
 
 def _longest_common_subsequence(words: Sequence[str], length: int, places: dict[str, int]) -> int:
-    """Its length, by the usual table with a whole row held in the bits of one integer."""
+    """Returns the subsequence's length, with a row of the usual table in one integer's bits."""
     row = every = (1 << length) - 1
     for word in words:
         if matches := row & places.get(word, 0):

@@ -58,7 +58,7 @@ class Scorer:
         self._toolkit.close()
 
     def score(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """One group of metrics.json: the scores, then `intervals`, `reasons` and `counts`."""
+        """Scores the rows as a group of metrics.json, with `intervals`, `reasons` and `counts`."""
         measures = self._measures(rows)
         totals = {key: _number(each.total()) for key, each in measures.statistics.items()}
         scores, scenes = dict.fromkeys(SCORES) | totals, measures.scenes
@@ -145,7 +145,7 @@ class Scorer:
         }
 
     def settings(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """What must be equal for two results to be comparable.
+        """Returns the settings that must be equal for two results to be comparable.
 
         Call it after scoring, which shows whether Java works. It scores nothing itself.
         """
@@ -184,7 +184,7 @@ class Scorer:
 
 
 def check_tools(language: str | os.PathLike[str] = ENGLISH) -> list[str]:
-    """Warnings about what scoring will lack. The language data is set up on the way."""
+    """Returns a warning for each tool that scoring will lack, and sets up the language data."""
     toolkit = Toolkit(os.fspath(language))
     toolkit.tokenize(["A test."])
     warnings = []

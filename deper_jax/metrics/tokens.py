@@ -24,6 +24,7 @@ def one_line(text: str) -> str:
 
 
 def stanford_tokens(texts: Sequence[str]) -> list[str]:
+    """Tokenizes each text with Stanford's PTB tokenizer, which needs Java."""
     lines = [line for text in texts for line in (one_line(text), _SEPARATOR)]
     program = JavaProgram("tokenizer", [*_PROGRAM, "-preserveLines", "-lowerCase"], _PATIENCE)
     with contextlib.closing(program):
@@ -34,6 +35,7 @@ def stanford_tokens(texts: Sequence[str]) -> list[str]:
 
 
 def python_tokens(texts: Sequence[str]) -> list[str]:
+    """Tokenizes each text with an approximation of Stanford's tokenizer, in Python."""
     return [_without_punctuation(treebank.tokenize(one_line(text))) for text in texts]
 
 

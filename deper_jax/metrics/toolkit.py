@@ -13,7 +13,10 @@ from deper_jax.metrics.statistics import Statistics
 
 
 class Toolkit:
-    """Starts each tool when it is first needed. One that has failed is not waited for again."""
+    """Holds the tokenizer, METEOR and the noun finder, and starts each when it is first needed.
+
+    One that has failed is not waited for again.
+    """
 
     def __init__(self, language: str) -> None:
         self._language = language
@@ -27,7 +30,7 @@ class Toolkit:
             self._meteor = None
 
     def tokenize(self, texts: Iterable[str], *, by_character: bool = False) -> dict[str, str]:
-        """For each text, Stanford's tokens, or Python's where `tokenizer_fault` says why.
+        """Maps each text to Stanford's tokens, or to Python's where `tokenizer_fault` says why.
 
         With `by_character`, each character of a script without spaces is a token.
         """
@@ -60,6 +63,7 @@ class Toolkit:
 
     @functools.cached_property
     def noun_finder(self) -> NounFinder | LanguageDataError:
+        """The noun finder, or else the error that says why it cannot be loaded."""
         try:
             return NounFinder(self._language)
         except LanguageDataError as error:

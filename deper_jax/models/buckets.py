@@ -1,4 +1,4 @@
-"""The few lengths that arrays are padded to."""
+"""Rounds lengths up to the few sizes that arrays are padded to."""
 
 
 def bucket(length: int, steps: int = 4) -> int:

@@ -11,7 +11,10 @@ State = TypeVar("State")
 
 
 class Decoded(NamedTuple):
-    """Only the first `length` tokens count; the stop token is not among them."""
+    """The generated tokens, with whether each row stopped and whether its logits were finite.
+
+    Only the first `length` tokens count; the stop token is not among them.
+    """
 
     tokens: Int[Array, "*batch capacity"]
     length: Int[Array, "*batch"]
@@ -78,7 +81,7 @@ def beam_search(
     stop_id: int,
     max_tokens: int,
 ) -> Decoded:
-    """The likeliest sequence found for one example, with no allowance for length.
+    """Searches for one example's likeliest sequence, with no allowance for length.
 
     The arguments are those of `decode`, and `step` takes one hypothesis.
     """
@@ -86,9 +89,9 @@ def beam_search(
     only_stop = jnp.where(jnp.arange(vocabulary) == stop_id, 0, -jnp.inf)
 
     def choose(logits: Array, index: Array, scores: Array, state: State, out: Decoded) -> Any:
-        chances = jnp.where(out.stopped[:, None], only_stop, jax.nn.log_softmax(logits))
+        log_probabilities = jnp.where(out.stopped[:, None], only_stop, jax.nn.log_softmax(logits))
         finite = (out.finite & (logits < jnp.inf).all(-1)).all(keepdims=True).repeat(beams)
-        scores, best = jax.lax.top_k((scores[:, None] + chances).ravel(), beams)
+        scores, best = jax.lax.top_k((scores[:, None] + log_probabilities).ravel(), beams)
         parent, token = jnp.divmod(best, vocabulary)
         state, out = jax.tree.map(lambda x: x[parent], (state, out))
         stopped = token == stop_id

@@ -19,11 +19,14 @@ class Dropout:
         return x * jax.random.bernoulli(key, 1 - rate, x.shape) / (1 - rate)
 
     def fork(self) -> "Dropout":
-        """One whose masks are independent of all others of this pass."""
+        """Returns a Dropout whose masks are independent of all others of this pass."""
         self._draws += 1
         return self.at(self._draws)
 
     def at(self, index: Array | int) -> "Dropout":
-        """One for each turn of a loop. Call it on a fork, or on one that draws no masks itself."""
+        """Returns the Dropout for turn `index` of a loop.
+
+        Call it on a fork, or on a Dropout that draws no masks itself.
+        """
         key = None if self._key is None else jax.random.fold_in(self._key, index)
         return Dropout(self.rate, key)

@@ -25,14 +25,20 @@ class AccessError(DeperError):
 
 @dataclasses.dataclass(frozen=True)
 class Pretrained:
-    """`source` finds the same files again: an absolute path or address, or `owner/name@commit`."""
+    """The local folder that holds a pretrained model's files.
+
+    `source` finds the same files again: an absolute path or address, or `owner/name@commit`.
+    """
 
     source: str
     folder: Path
 
     @classmethod
     def find(cls, name: "str | os.PathLike[str] | Pretrained") -> "Pretrained":
-        """Takes a folder, `owner/name` or `owner/name@revision`. Downloads only what is missing."""
+        """Finds a model by its folder, by `owner/name` or by `owner/name@revision`.
+
+        It downloads only what is missing.
+        """
         if isinstance(name, Pretrained):
             return name
         name = os.fspath(name)
@@ -66,7 +72,7 @@ class Pretrained:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with the weights' bytes, and not with where they lie."""
+        """A digest of the weights' bytes, which does not depend on where they lie."""
         return files.digest(*(files.file_digest(path) for path in self.weight_files()))[:16]
 
     def read_json(self, name: str) -> dict[str, Any]:
@@ -78,6 +84,7 @@ class Pretrained:
             raise DeperError(f"{path} is not valid JSON: {error}") from error
 
     def weight_files(self) -> list[Path]:
+        """Returns the model's safetensors files, and refuses a folder that lacks any."""
         whole = (self.folder / "model.safetensors").is_file()  # It wins over a leftover index.
         index = {} if whole else self.read_json("model.safetensors.index.json")
         names = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]

@@ -12,7 +12,10 @@ _FEW_ROWS = 128
 
 
 class Linear(nnx.Module):
-    """Its weight lies as in a checkpoint, which loads faster, and which a CPU decodes faster."""
+    """A linear layer whose weight is [outputs, inputs], as in a PyTorch checkpoint.
+
+    That layout loads faster, and a CPU decodes faster with it.
+    """
 
     def __init__(self, inputs: int, outputs: int, *, use_bias: bool = True, rngs: nnx.Rngs) -> None:
         self.weight = nnx.Param(inputs**-0.5 * rngs.params.normal((outputs, inputs)))
@@ -28,6 +31,7 @@ def project(
     weight: Float[Array, "outputs inputs"],
     dtype: DTypeLike | None = None,
 ) -> Float[Array, "*batch outputs"]:
+    """Multiplies `x` by the transpose of `weight`, with a quicker path for a few rows on a CPU."""
     if device_kind(x) == "cpu" and not mesh_of(x) and 1 < x.size // x.shape[-1] <= _FEW_ROWS:
         # XLA repacks a product's second operand, so the barriers keep the smaller one there.
         columns = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)

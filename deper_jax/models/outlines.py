@@ -79,7 +79,7 @@ _SETTINGS = ["config.json", "preprocessor_config.json", "processor_config.json"]
 
 
 class Outline(Pretrained):
-    """It has no weight files, and so every loader gives a model of abstract arrays for it."""
+    """A pretrained model's settings without its weights, which loads as abstract arrays."""
 
     def weight_files(self) -> list[Path]:
         return []
@@ -99,7 +99,7 @@ class _Published(Outline):
 
 
 def outline(name: str) -> Outline:
-    """Takes what `Pretrained.find` does, and downloads no more than a few settings."""
+    """Finds a model's settings by any name that `Pretrained.find` takes, without its weights."""
     if bucket.is_remote(name):
         raise DeperError(f"To plan for {name}, copy its JSON files to a folder and give that.")
     repository, _, revision = name.partition("@")

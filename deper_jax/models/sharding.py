@@ -36,32 +36,32 @@ def shardings(tree: Any, mesh: Mesh) -> Any:
     undivided = collections.defaultdict(list)
 
     def sharding(path: Any, weight: Any) -> NamedSharding:
-        name, spec, left_whole = _fit(path, weight, mesh, getattr(tree, "head_width", 1))
+        name, spec, left_whole = _partition(path, weight, mesh, getattr(tree, "head_width", 1))
         for axis in left_whole:
             undivided[axis].append(name)
         return NamedSharding(mesh, spec)
 
     found = jax.tree.map_with_path(sharding, tree)
     for axis, names in undivided.items():
-        _say_once(f"mesh.{axis}={mesh.shape[axis]}", tuple(names))
+        _warn_once(f"mesh.{axis}={mesh.shape[axis]}", tuple(names))
     return found
 
 
 def gathered(weights: Tree, head_width: int = 1) -> Tree:
-    """In a step: the weights as they are used, split over tensor only."""
+    """Gathers weights over fsdp inside a jitted step, so that they are split over tensor only."""
 
     def gather(path: Any, weight: Array) -> Array:
         mesh = mesh_of(weight)
         if mesh is None or mesh.shape["fsdp"] == 1:
             return weight
-        spec = _fit(path, weight, mesh, head_width)[1]
+        spec = _partition(path, weight, mesh, head_width)[1]
         return _constrained(weight, mesh, *(None if axis == "fsdp" else axis for axis in spec))
 
     return jax.tree.map_with_path(gather, weights)
 
 
 def by_rows(x: Array, *, last: str | None = None) -> Array:
-    """In a step: `x` with its first axis split like a batch, and its last over the axis `last`.
+    """Splits `x` in a jitted step: its first axis like a batch, and its last over the axis `last`.
 
     Left to itself, the compiler may rather keep a weight split and give every device every row.
     """
@@ -92,12 +92,15 @@ def mesh_of(x: Any) -> Any:
 
 
 def device_kind(x: Array) -> str:
-    """Such as `cpu`. Also right in a step that is compiled for devices which this machine lacks."""
+    """Returns the kind of device that `x` lies on, such as `cpu`.
+
+    It is also right in a step that is compiled for devices which this machine lacks.
+    """
     device = getattr(jax.typeof(x).sharding.mesh, "abstract_device", None)
     return (device or jax.local_devices()[0]).device_kind
 
 
-def _fit(path: Any, weight: Any, mesh: Any, head_width: int) -> tuple[str, Any, list[str]]:
+def _partition(path: Any, weight: Any, mesh: Any, head_width: int) -> tuple[str, Any, list[str]]:
     """A weight's name, its partition, and the mesh's axes over which it does not divide."""
     if path and path[-1] == jax.tree_util.GetAttrKey("value"):  # That of an nnx.Variable.
         path = path[:-1]
@@ -133,5 +136,5 @@ def _constrained(x: Array, mesh: Any, *spec: Any) -> Array:
 
 
 @functools.cache
-def _say_once(axis: str, names: tuple[str, ...]) -> None:
+def _warn_once(axis: str, names: tuple[str, ...]) -> None:
     log.warning("%s does not divide %s: replicated over it.", axis, first_few(names, 3))

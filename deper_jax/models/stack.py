@@ -12,12 +12,18 @@ Layer = TypeVar("Layer", bound=nnx.Module)
 
 
 def stack(build: Callable[[nnx.Rngs], Layer], depth: int, rngs: nnx.Rngs) -> Layer:
-    """One layer whose parameters have a first axis of `depth`. Run it with `jax.lax.scan`."""
+    """Builds `depth` layers as one, whose parameters have a first axis of `depth`.
+
+    Run it with `jax.lax.scan`.
+    """
     return jax.vmap(lambda key: build(nnx.Rngs(key)))(jax.random.split(rngs.params(), depth))
 
 
 def views(layers: Layer) -> list[Layer] | None:
-    """Each layer of a stack that lies on one CPU, in the stack's own memory. None for any other."""
+    """Splits a stack that lies on one CPU into its layers, without copying their weights.
+
+    It returns None for any other stack.
+    """
     weights, structure = jax.tree.flatten(layers)
     if not all(isinstance(weight, jax.Array | np.ndarray) for weight in weights):
         return None
@@ -36,7 +42,10 @@ def scan(
     inputs: Any,
     apart: Sequence[Layer] | None = None,
 ) -> tuple[Any, Any]:
-    """Like `jax.lax.scan` over `layers` and `inputs`, but unrolled given their `views`."""
+    """Works like `jax.lax.scan` over `layers` and `inputs`, or unrolls the loop.
+
+    It is unrolled if `apart` holds the layers' `views`.
+    """
     if apart is None:
         return jax.lax.scan(lambda x, each: run(x, *each), x, (layers, inputs))
     once, outputs = jax.jit(run), []

@@ -20,6 +20,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 def activation(name: str) -> Callable[[Array], Array]:
+    """Returns the activation function that a `transformers` config names."""
     if name not in _ACTIVATIONS:
         raise unknown("activation", name, _ACTIVATIONS)
     return _ACTIVATIONS[name]
@@ -27,6 +28,8 @@ def activation(name: str) -> Callable[[Array], Array]:
 
 @dataclasses.dataclass(frozen=True)
 class ViTConfig:
+    """A vision transformer's sizes. `layer_scale` gives each residual branch a learned gain."""
+
     width: int
     mlp_width: int
     layers: int
@@ -39,7 +42,10 @@ class ViTConfig:
 
 
 class LayerNorm(nnx.LayerNorm):
-    """Takes its statistics in float32 and in two passes: vision models have outlying features."""
+    """A layer norm that takes its statistics in float32 and in two passes.
+
+    Vision models need that, as they have outlying features.
+    """
 
     def __init__(self, width: int, eps: float, rngs: nnx.Rngs) -> None:
         super().__init__(width, epsilon=eps, use_fast_variance=False, rngs=rngs)
@@ -51,6 +57,8 @@ def patch_embedding(config: ViTConfig, rngs: nnx.Rngs) -> nnx.Conv:
 
 
 class TransformerBlock(nnx.Module):
+    """Self-attention and a two-layer network, each behind a norm and a residual connection."""
+
     def __init__(self, config: ViTConfig, rngs: nnx.Rngs) -> None:
         self.config = config
         width = config.width
@@ -82,4 +90,5 @@ class TransformerBlock(nnx.Module):
 def run_blocks(
     blocks: TransformerBlock, x: Float[Array, "patches width"]
 ) -> Float[Array, "patches width"]:
+    """Runs a stack of blocks in turn, with `jax.lax.scan`."""
     return jax.lax.scan(lambda x, block: (block(x), None), x, blocks)[0]

@@ -116,7 +116,7 @@ def _index(pretrained: Pretrained) -> dict[str, _StoredTensor]:
 
 
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An empty array that JAX takes over on a CPU, where it would copy any other."""
+    """Allocates an aligned array, which JAX takes over on a CPU where it would copy any other."""
     size = math.prod(shape) * dtype.itemsize
     memory = np.empty(size + _ALIGNMENT, np.uint8)
     return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)

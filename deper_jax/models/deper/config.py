@@ -5,6 +5,8 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DeperConfig:
+    """DEPER's hyperparameters, which come from a config's `model` section."""
+
     width: int = 384
     heads: int = 4
     ffn_width: int = 384

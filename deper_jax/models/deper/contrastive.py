@@ -27,6 +27,7 @@ class MemoryBank(NamedTuple):
         return cls(queue, jnp.full(size, -1, jnp.int32), jnp.zeros((), jnp.int32), latest)
 
     def add(self, z: Float[Array, "batch width"], subjects: Int[Array, " batch"]) -> "MemoryBank":
+        """Returns the bank with a batch's embeddings in it, in place of the oldest."""
         z, size, real = jax.lax.stop_gradient(_unit(z)), len(self.queue), subjects >= 0
         rank = jnp.cumsum(real) - 1
         kept = real & (rank >= real.sum() - size)
@@ -41,6 +42,7 @@ class MemoryBank(NamedTuple):
         )
 
     def entries(self) -> tuple[Float[Array, "entries width"], Int[Array, " entries"]]:
+        """Returns every embedding in the bank, and its subject, which is -1 for one to ignore."""
         everyone = jnp.arange(len(self.latest))
         queued = jnp.zeros(len(everyone) + 1, bool).at[self.queue_subjects].set(True)[:-1]
         remembered = jnp.where(self.latest.any(-1) & ~queued, everyone, -1)
@@ -53,7 +55,10 @@ def contrastive_loss(
     bank: MemoryBank,
     temperature: float,
 ) -> Float[Array, ""]:
-    """L_con. The batch must be in `bank` already, so that every anchor has a positive."""
+    """Returns L_con, which pulls each embedding towards its own subject's entries in the bank.
+
+    The batch must be in `bank` already, so that every anchor has a positive.
+    """
     entries, entry_subjects = bank.entries()
     similarity = jnp.where(entry_subjects >= 0, by_rows(_unit(z) @ entries.T) / temperature, -1e30)
     positive = (entry_subjects == subjects[:, None]) & (entry_subjects >= 0)

@@ -9,7 +9,7 @@ from deper_jax.models.dropout import Dropout
 
 
 class StreamLayer(nnx.Module):
-    """FFN(Cross(Self(stream), context))."""
+    """One layer of the text or the trajectory stream: FFN(Cross(Self(stream), context))."""
 
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.self_attention = Residual(Attention, config, rngs)
@@ -23,6 +23,8 @@ class StreamLayer(nnx.Module):
 
 
 class DualContextEncoder(nnx.Module):
+    """Encodes text and trajectory in two streams, which attend to the image and to each other."""
+
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.dual_context = config.dual_context
         layers = range(config.encoder_layers)
@@ -30,7 +32,7 @@ class DualContextEncoder(nnx.Module):
         self.trajectory = nnx.List([StreamLayer(config, rngs) for _ in layers if config.attention])
 
     def __call__(self, inputs: InputEmbeddings, drop: Dropout) -> Tokens:
-        """Z = [L; T]."""
+        """Returns Z = [L; T], the encoded text followed by the encoded trajectory."""
         V, L, T = inputs
         for depth, text_layer in enumerate(self.text):
             for_text, for_trajectory = (join(V, T), join(V, L)) if self.dual_context else (V, V)

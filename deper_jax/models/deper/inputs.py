@@ -13,7 +13,10 @@ from deper_jax.models.sharding import by_rows
 
 
 class Trials(NamedTuple):
-    """Boxes are (x0, y0, x1, y1) in fractions of the image. An unknown duration is negative."""
+    """A batch of trials, as the padded arrays that DEPER reads.
+
+    Boxes are (x0, y0, x1, y1) in fractions of the image. An unknown duration is negative.
+    """
 
     patches: Float[Any, "batch rows columns patch_width"]
     words: Int[Any, "batch words"]
@@ -24,12 +27,16 @@ class Trials(NamedTuple):
 
 
 class InputEmbeddings(NamedTuple):
+    """The image V, the text L and the trajectory T, which is None if attention is not used."""
+
     V: Tokens
     L: Tokens
     T: Tokens | None
 
 
 class InputEncoders(nnx.Module):
+    """Projects patches, words and boxes to DEPER's width, and adds the position encodings."""
+
     def __init__(
         self, config: DeperConfig, patch_width: int, word_width: int, rngs: nnx.Rngs
     ) -> None:

@@ -13,6 +13,8 @@ from deper_jax.models.dropout import Dropout
 
 
 class Tokens(NamedTuple):
+    """A batch of sequences of vectors, with a mask that is False for padding."""
+
     x: Float[Array, "batch tokens width"]
     mask: Bool[Array, "batch tokens"]
 
@@ -22,12 +24,14 @@ class Tokens(NamedTuple):
 
 
 def join(*parts: Tokens | None) -> Tokens:
-    """The paper's [A; B], of the parts that exist."""
+    """Concatenates the sequences that are not None, which the paper writes as [A; B]."""
     present = [part for part in parts if part is not None]
     return jax.tree.map(lambda *arrays: jnp.concatenate(arrays, axis=1), *present)
 
 
 class Attention(nnx.Module):
+    """Multi-head attention from `x` to a masked context."""
+
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.heads = config.heads
         self.query = nnx.Linear(config.width, config.width, rngs=rngs)
@@ -47,6 +51,8 @@ class Attention(nnx.Module):
 
 
 class FeedForward(nnx.Module):
+    """A two-layer network with a GELU between the layers."""
+
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.up = nnx.Linear(config.width, config.ffn_width, rngs=rngs)
         self.output = nnx.Linear(config.ffn_width, config.width, rngs=rngs)
@@ -56,7 +62,7 @@ class FeedForward(nnx.Module):
 
 
 class Residual(nnx.Module):
-    """norm(x + dropout(layer(x, context))).
+    """A post-norm residual connection: norm(x + dropout(layer(x, context))).
 
     The layer's output starts small. At the usual scale it buries each word under the image and
     the other words, and a small study is memorised before they are dug out again.
@@ -91,10 +97,11 @@ class Readout(nnx.Module):
 
 
 def sinusoid(value: Float[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:
+    """Encodes each value as sines and cosines, like a transformer's position encoding."""
     angles = value[..., None] * 10_000 ** -np.linspace(0, 1, width // 2, False, dtype=np.float32)
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
 
 
 def masked_mean(values: Float[Array, "*batch"], mask: Bool[Array, "*batch"]) -> Float[Array, ""]:
-    """0 where nothing is under the mask."""
+    """Returns the mean of the values under the mask, or 0 if there are none."""
     return jnp.where(mask, values, 0).sum() / jnp.maximum(mask.sum(), 1)

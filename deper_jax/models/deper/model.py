@@ -16,13 +16,19 @@ from deper_jax.models.dropout import Dropout
 
 
 class Encoding(NamedTuple):
+    """DEPER's output: each trial's subject embedding z_s, subject logits and trajectory."""
+
     z_s: Float[Array, "batch subject_tokens width"]
     subject_logits: Float[Array, "batch subjects"]
     reconstruction: Reconstruction | None
 
 
 class Adapter(nnx.Module):
-    """Linear and without bias, about a fixed word's embedding, where the backbone is at home."""
+    """Maps a subject embedding to soft tokens for the backbone.
+
+    It adds a linear map without bias to a fixed word's embedding, so that the tokens start where
+    the backbone is used to finding them.
+    """
 
     def __init__(self, width: int, word: Float[np.ndarray, " word_width"], rngs: nnx.Rngs) -> None:
         self.word = nnx.Variable(jnp.asarray(word, jnp.float32))
@@ -34,6 +40,8 @@ class Adapter(nnx.Module):
 
 
 class Deper(nnx.Module):
+    """The paper's model, which embeds a trial's subject and reconstructs its trajectory."""
+
     def __init__(
         self,
         config: DeperConfig,
@@ -58,7 +66,10 @@ class Deper(nnx.Module):
         vocabulary: Float[Array, "vocabulary word_width"],
         key: Array | None = None,
     ) -> Encoding:
-        """`vocabulary` is the backbone's embedding table. A `key` turns dropout on."""
+        """Encodes a batch of trials.
+
+        `vocabulary` is the backbone's embedding table. A `key` turns dropout on.
+        """
         drop = Dropout(self.config.dropout, key)
         inputs = self.inputs(trials, vocabulary)
         Z = self.encoder(inputs, drop)

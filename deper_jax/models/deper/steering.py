@@ -25,6 +25,6 @@ class Steering(nnx.Module):
     def __call__(
         self, z_s: Float[Array, "*batch subject_tokens width"], key: Array | None = None
     ) -> Float[Array, "*batch layers word_width"]:
-        """A `key` turns dropout on."""
+        """Returns each layer's shift for an embedding. A `key` turns dropout on."""
         own = self.linear(Dropout(self.dropout, key)(z_s.mean(-2)))
         return self.shared[...] + own.reshape(*own.shape[:-1], *self.shared.shape)

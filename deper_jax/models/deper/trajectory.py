@@ -24,6 +24,8 @@ _BETA = 1 / 9
 
 
 class Reconstruction(NamedTuple):
+    """The decoded boxes, with a logit for each step that says whether the path reaches it."""
+
     boxes: Float[Array, "batch steps 4"]
     validity: Float[Array, "batch steps"]  # Logits.
 
@@ -34,6 +36,8 @@ class Reconstruction(NamedTuple):
 
 
 class FiLM(nnx.Module):
+    """Feature-wise linear modulation: the subject embedding scales and shifts each step."""
+
     def __init__(self, width: int, rngs: nnx.Rngs) -> None:
         self.linear = nnx.Linear(width, 2 * width, kernel_init=nnx.initializers.normal(), rngs=rngs)
 
@@ -45,6 +49,8 @@ class FiLM(nnx.Module):
 
 
 class TrajectoryBlock(nnx.Module):
+    """A decoder layer: attention to itself, to z_traj and to the context, then FiLM and an FFN."""
+
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.self_attention = Residual(Attention, config, rngs)
         self.latent_attention = Residual(Attention, config, rngs) if config.z_traj else None
@@ -65,6 +71,8 @@ class TrajectoryBlock(nnx.Module):
 
 
 class TrajectoryDecoder(nnx.Module):
+    """Reconstructs all boxes of a trajectory at once, from one learned query for each step."""
+
     def __init__(self, config: DeperConfig, rngs: nnx.Rngs) -> None:
         self.latent = Readout(1, config, rngs) if config.z_traj else None
         self.queries = nnx.Param(rngs.params.normal((config.max_boxes, config.width)))
@@ -76,7 +84,10 @@ class TrajectoryDecoder(nnx.Module):
     def __call__(
         self, Z: Tokens, context: Tokens, z_s: Float[Array, "batch width"], drop: Dropout
     ) -> Reconstruction:
-        """`context` is [V; L₀]."""
+        """Decodes the trajectory.
+
+        `context` is [V; L₀], the image and the text before the encoder.
+        """
         z_traj = jnp.zeros_like(z_s)[:, None] if self.latent is None else self.latent(Z, drop)
         x = self.queries[...] + z_traj
         for block in self.blocks:
@@ -92,7 +103,10 @@ def trajectory_loss(
     boxes: Float[Array, "batch steps 4"],
     mask: Bool[Array, "batch steps"],
 ) -> Float[Array, ""]:
-    """L_traj. A trial without attention is no evidence of looking nowhere, and does not count."""
+    """Returns L_traj: the smooth L1 loss of the boxes plus the cross-entropy of their validity.
+
+    A trial without attention is no evidence of looking nowhere, and does not count.
+    """
     smooth_l1 = optax.huber_loss(predicted.boxes, boxes, delta=_BETA).sum(-1) / _BETA
     validity = optax.sigmoid_binary_cross_entropy(predicted.validity, mask).mean(-1)
     return masked_mean(smooth_l1, mask) + masked_mean(validity, mask.any(-1))

@@ -33,6 +33,8 @@ _NAMES = {
 
 
 class DINOv2(nnx.Module):
+    """A vision transformer that maps one image's pixels to a grid of patch features."""
+
     def __init__(self, config: vit.ViTConfig, rngs: nnx.Rngs) -> None:
         self.width = config.width
         self.stride = config.patch_size

@@ -25,6 +25,8 @@ _BLOCK_NAMES = {
 
 @dataclasses.dataclass(frozen=True)
 class ConvNeXtConfig:
+    """A ConvNeXt's sizes, with one width and one depth for each stage."""
+
     widths: tuple[int, ...]
     depths: tuple[int, ...]
     activation: str
@@ -32,6 +34,8 @@ class ConvNeXtConfig:
 
 
 class ConvNextBlock(nnx.Module):
+    """A residual block of a depthwise convolution and a two-layer network."""
+
     def __init__(self, config: ConvNeXtConfig, width: int, rngs: nnx.Rngs) -> None:
         self.depthwise = nnx.Conv(width, width, (7, 7), feature_group_count=width, rngs=rngs)
         self.norm = vit.LayerNorm(width, config.norm_eps, rngs)
@@ -45,7 +49,10 @@ class ConvNextBlock(nnx.Module):
 
 
 class ConvNextStage(nnx.Module):
-    """The first stage cuts patches and then normalises. The others normalise and then halve."""
+    """A downsampling layer, followed by a stack of blocks.
+
+    The first stage cuts patches and then normalises. The others normalise and then halve.
+    """
 
     def __init__(self, config: ConvNeXtConfig, index: int, rngs: nnx.Rngs) -> None:
         self.first = index == 0
@@ -63,6 +70,8 @@ class ConvNextStage(nnx.Module):
 
 
 class DINOv3ConvNeXt(nnx.Module):
+    """A ConvNeXt that maps one image's pixels to a grid of patch features."""
+
     def __init__(self, config: ConvNeXtConfig, rngs: nnx.Rngs) -> None:
         self.width = config.widths[-1]
         self.stride = 2 ** (len(config.widths) + 1)

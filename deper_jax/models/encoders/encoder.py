@@ -22,7 +22,10 @@ _MODELS: dict[str, Any] = {"dinov2": DINOv2, "dinov3_convnext": DINOv3ConvNeXt}
 
 @dataclasses.dataclass(frozen=True)
 class ImageEncoder:
-    """`model` has a `width` and a `stride`, and maps pixels to a grid of patch tokens."""
+    """Turns a picture into a grid of patch features with a frozen, pretrained model.
+
+    `model` has a `width` and a `stride`, and maps pixels to a grid of patch tokens.
+    """
 
     pretrained: Pretrained
     model: Any
@@ -33,6 +36,7 @@ class ImageEncoder:
     def load(
         cls, name: str | os.PathLike[str] | Pretrained, size: int, dtype: str = "auto"
     ) -> "ImageEncoder":
+        """Loads a DINOv2 or a DINOv3 ConvNeXt, which will read pictures at `size` pixels a side."""
         try:
             pretrained = Pretrained.find(name)
         except AccessError as error:
@@ -58,7 +62,10 @@ class ImageEncoder:
 
 
 def square_pixels(image: Image.Image, size: int) -> Float[np.ndarray, "size size 3"]:
-    """Squeezed and never cropped, so that fractions of the image are fractions of the grid."""
+    """Resizes an image to a square, and normalises it by ImageNet's statistics.
+
+    It is squeezed and never cropped, so that fractions of the image are fractions of the grid.
+    """
     square = image.resize((size, size), Image.Resampling.BICUBIC)
     return normalise(square, IMAGENET_MEAN, IMAGENET_DEVIATION)
 

@@ -19,7 +19,7 @@ _NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "varia
 
 @dataclasses.dataclass(frozen=True)
 class ResNetConfig:
-    """`widths` begins with the stem's."""
+    """The width and the depth of each stage. `widths` begins with the stem's."""
 
     widths: tuple[int, ...]
     depths: tuple[int, ...]
@@ -37,6 +37,8 @@ class ResNetConfig:
 
 
 class ConvNorm(nnx.Module):
+    """A convolution, followed by batch normalisation with fixed statistics."""
+
     def __init__(self, before: int, width: int, side: int, stride: int, rngs: nnx.Rngs) -> None:
         self.conv = nnx.Conv(
             before, width, (side, side), stride, padding=side // 2, use_bias=False, rngs=rngs
@@ -62,6 +64,8 @@ class Bottleneck(nnx.Module):
 
 
 class ResNetStage(nnx.Module):
+    """A run of bottleneck blocks. In all stages but the first, it halves the resolution."""
+
     def __init__(self, config: ResNetConfig, index: int, rngs: nnx.Rngs) -> None:
         (before, width), stride = config.widths[index : index + 2], 2 if index else 1
         self.shortcut = ConvNorm(before, width, 1, stride, rngs)
@@ -75,6 +79,8 @@ class ResNetStage(nnx.Module):
 
 
 class ResNet(nnx.Module):
+    """A ResNet without its classifier, which maps one image's pixels to a grid of features."""
+
     def __init__(self, config: ResNetConfig, rngs: nnx.Rngs) -> None:
         self.width = config.widths[-1]
         self.stride = 2 ** (len(config.depths) + 1)
@@ -103,7 +109,7 @@ class ResNet(nnx.Module):
         return load_weights(functools.partial(cls, config), pretrained, names, dtype)
 
     def trunk(self, pixels: Float[Array, "y x 3"]) -> Float[Array, "rows columns before"]:
-        """What the last stage reads."""
+        """Runs all but the last stage, and returns that stage's input."""
         x = nnx.max_pool(nnx.relu(self.stem(pixels)), (3, 3), (2, 2), ((1, 1), (1, 1)))
         for stage in self.stages[:-1]:
             x = stage(x)

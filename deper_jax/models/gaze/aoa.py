@@ -17,6 +17,8 @@ from deper_jax.models.stack import stack
 
 
 class Memory(NamedTuple):
+    """The regions' keys and values, which are computed once for all queries."""
+
     keys: Float[Array, "regions heads depth"]
     values: Float[Array, "regions heads depth"]
     mask: Bool[Array, " regions"]
@@ -68,7 +70,10 @@ class _State(NamedTuple):
 
 
 class AoANet(nnx.Module):
-    """The whole image counts as one more region, so that there is always something to attend to."""
+    """The AoA language model, which refines the regions and attends to them for each word.
+
+    The whole image counts as one more region, so that there is always something to attend to.
+    """
 
     def __init__(self, config: GazeConfig, rngs: nnx.Rngs) -> None:
         self.layers = config.refiner_layers
@@ -79,7 +84,7 @@ class AoANet(nnx.Module):
         self.lstm = LSTM(2 * config.width, config.width, rngs)
         self.aoa = AoA(config, rngs)
 
-    def look(self, scene: Scene, dropout: Dropout) -> _Refined:
+    def encode(self, scene: Scene, dropout: Dropout) -> _Refined:
         assert scene.regions is not None
         image = self.image(standardise(scene.image))
         regions = self.regions(standardise(scene.regions.features))

@@ -34,7 +34,10 @@ class Cue(NamedTuple):
 
 
 class VisualLSTM(nnx.Module):
-    """Equation 8. An empty sequence leaves it at rest, which is how a plain captioner starts."""
+    """Reads a gazing sequence into the first state of the language LSTM (equation 8).
+
+    An empty sequence leaves the state at zero, which is how a plain captioner starts.
+    """
 
     def __init__(self, config: GazeConfig, rngs: nnx.Rngs) -> None:
         self.regions = RegionEncoder(config, config.width, rngs)
@@ -47,7 +50,10 @@ class VisualLSTM(nnx.Module):
 
 
 class CaptionNetwork(nnx.Module):
-    """`last_stage` is that of a ResNet which is fine-tuned."""
+    """A captioner: a language model of the given `kind`, started by a VisualLSTM if `gaze` is set.
+
+    `last_stage` is that of a ResNet which is fine-tuned.
+    """
 
     def __init__(
         self,
@@ -67,11 +73,12 @@ class CaptionNetwork(nnx.Module):
         self.visual_lstm = VisualLSTM(config, rngs) if gaze else None
 
     def cue(self, scene: Scene, gaze: Order, dropout: Dropout) -> Cue:
+        """Encodes a scene and its gazing sequence into the language model's memory and state."""
         if self.last_stage is not None:
             assert scene.grid is not None
             grid = self.last_stage(scene.grid.astype(jnp.float32))
             scene = Scene(grid.mean(axis=(0, 1)), scene.regions, grid)
-        memory, start = self.language.look(scene, dropout), self.language.lstm.at_rest()
+        memory, start = self.language.encode(scene, dropout), self.language.lstm.zero_state()
         if self.visual_lstm is not None:
             start = self.visual_lstm(scene, gaze, dropout)
         return Cue(memory, self.language.start(memory, start))
@@ -79,12 +86,13 @@ class CaptionNetwork(nnx.Module):
     def logits(
         self, cue: Cue, words: Int[Array, " steps"], dropout: Dropout
     ) -> Float[Array, "steps vocabulary"]:
-        """For each of `words`, given those before it."""
+        """Returns the logits for each of `words`, given the words before it."""
         return self.output(self.features(cue, words, dropout))
 
     def features(
         self, cue: Cue, words: Int[Array, " steps"], dropout: Dropout
     ) -> Float[Array, "steps width"]:
+        """Returns the output layer's input for each of `words`, given the words before it."""
         indices = jnp.arange(len(words))
 
         def dropped(xs: Array, place: int) -> Array:
@@ -104,7 +112,10 @@ class CaptionNetwork(nnx.Module):
     def sample(
         self, cue: Cue, max_words: int, dropout: Dropout, key: Array | None = None
     ) -> decoding.Decoded:
-        """Greedy without a `key`. `logits` with the same `dropout` draws the same masks."""
+        """Samples a caption, or decodes greedily if there is no `key`.
+
+        `logits` with the same `dropout` draws the same masks.
+        """
 
         def step(state: Any, word: Array, index: Array) -> tuple[Array, Any]:
             return self._next(cue.memory, state, word, dropout.at(index + 1))
@@ -121,6 +132,8 @@ class CaptionNetwork(nnx.Module):
         )
 
     def search(self, cue: Cue, max_words: int, beams: int) -> decoding.Decoded:
+        """Decodes a caption by beam search."""
+
         def step(state: Any, word: Array, _: Array) -> tuple[Array, Any]:
             return self._next(cue.memory, state, word, Dropout())
 
@@ -149,5 +162,8 @@ class CaptionNetwork(nnx.Module):
 
 
 def without_unknown(logits: Float[Array, "*steps vocabulary"]) -> Array:
-    """Left free, `<unk>` turns up in a third of the captions of a small corpus."""
+    """Rules out the unknown word in the logits.
+
+    Left free, `<unk>` turns up in a third of the captions of a small corpus.
+    """
     return jnp.where(jnp.arange(logits.shape[-1]) == UNKNOWN, IMPOSSIBLE, logits)

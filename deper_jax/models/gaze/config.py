@@ -5,7 +5,10 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GazeConfig:
-    """The first five come from the data, and the rest from a config's `model` section."""
+    """The hyperparameters of the pointer network and the captioners.
+
+    The first five come from the data, and the rest from a config's `model` section.
+    """
 
     words: int
     labels: int

@@ -1,6 +1,6 @@
 """The language LSTMs of NIC, NIC+Att and Ada-att.
 
-Each has `look`, which turns a scene into what every step reads; `start`, which takes the state
+Each has `encode`, which turns a scene into what every step reads; `start`, which takes the state
 that the VisualLSTM hands over; and `step`, from a word's embedding to the next word's features.
 """
 
@@ -19,19 +19,21 @@ Vector = Float[Array, " width"]
 
 
 class Grid(NamedTuple):
+    """The image's vector and its grid's cells, with the cells' attention keys."""
+
     image: Vector
     cells: Float[Array, "cells width"]
     keys: Float[Array, "cells width"]
 
 
 class NIC(nnx.Module):
-    """Vinyals et al. (2015): the image is the LSTM's first input."""
+    """The Neural Image Caption model (Vinyals et al., 2015), whose first input is the image."""
 
     def __init__(self, config: GazeConfig, rngs: nnx.Rngs) -> None:
         self.image = nnx.Linear(config.image_features, config.width, rngs=rngs)
         self.lstm = LSTM(config.width, config.width, rngs)
 
-    def look(self, scene: Scene, dropout: Dropout) -> Vector:
+    def encode(self, scene: Scene, dropout: Dropout) -> Vector:
         return standardise(self.image(dropout(standardise(scene.image))))
 
     def start(self, image: Vector, gaze: Hidden) -> Hidden:
@@ -49,7 +51,7 @@ class _GridReader(nnx.Module):
         self.attention = AdditiveAttention(config.width, config.width, rngs)
         self.lstm = LSTM(2 * config.width, config.width, rngs)
 
-    def look(self, scene: Scene, dropout: Dropout) -> Grid:
+    def encode(self, scene: Scene, dropout: Dropout) -> Grid:
         assert scene.grid is not None
         cells = nnx.relu(self.cells(standardise(scene.grid.reshape(-1, scene.grid.shape[-1]))))
         image = nnx.relu(self.image(dropout(standardise(scene.image))))
@@ -57,7 +59,10 @@ class _GridReader(nnx.Module):
 
 
 class NICWithAttention(_GridReader):
-    """Each input also holds the cells that the last state attends to (Xu et al., 2015)."""
+    """NIC with attention over the image's grid (Xu et al., 2015).
+
+    Each input also holds the cells that the last state attends to.
+    """
 
     def start(self, grid: Grid, gaze: Hidden) -> Hidden:
         return self._read(grid, gaze, grid.image)
@@ -72,7 +77,10 @@ class NICWithAttention(_GridReader):
 
 
 class AdaptiveAttention(_GridReader):
-    """Lu et al. (2017): a sentinel competes with the cells, so that a word may ignore the image."""
+    """The language model with adaptive attention (Lu et al., 2017).
+
+    A sentinel competes with the cells, so that a word may ignore the image.
+    """
 
     def __init__(self, config: GazeConfig, rngs: nnx.Rngs) -> None:
         super().__init__(config, rngs)

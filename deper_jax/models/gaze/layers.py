@@ -11,18 +11,22 @@ IMPOSSIBLE = -1e9  # Finite, so that a row with nothing possible gives no NaN.
 
 
 class Hidden(NamedTuple):
+    """An LSTM's hidden state and cell state."""
+
     h: Float[Array, " width"]
     c: Float[Array, " width"]
 
 
 class LSTM(nnx.Module):
+    """An LSTM cell. Calling it takes one step, and `read` runs it over a sequence."""
+
     def __init__(self, inputs: int, width: int, rngs: nnx.Rngs) -> None:
         self.width = width
         # The forget gate starts open, so that the first state lasts through a caption.
         bias = nnx.initializers.constant(jnp.repeat(jnp.array([0.0, 2.0, 0.0, 0.0]), width))
         self.gates = nnx.Linear(inputs + width, 4 * width, bias_init=bias, rngs=rngs)
 
-    def at_rest(self) -> Hidden:
+    def zero_state(self) -> Hidden:
         return Hidden(jnp.zeros(self.width), jnp.zeros(self.width))
 
     def __call__(self, state: Hidden, x: Float[Array, " inputs"]) -> Hidden:
@@ -35,7 +39,10 @@ class LSTM(nnx.Module):
         reverse: bool = False,
         start: Hidden | None = None,
     ) -> tuple[Hidden, Float[Array, "steps width"]]:
-        """The last state, and each step's h. Masked steps leave the state as it is."""
+        """Runs over a sequence, and returns the last state and each step's h.
+
+        Masked steps leave the state as it is.
+        """
         assert self.gates.bias is not None
         of_x, of_h = jnp.split(self.gates.kernel[...], [xs.shape[-1]])
 
@@ -46,7 +53,7 @@ class LSTM(nnx.Module):
             return state, state.h
 
         inputs = xs @ of_x + self.gates.bias[...], mask  # All steps' inputs make one product.
-        return jax.lax.scan(step, start or self.at_rest(), inputs, reverse=reverse)
+        return jax.lax.scan(step, start or self.zero_state(), inputs, reverse=reverse)
 
 
 def _advanced(state: Hidden, gates: Float[Array, " gates"]) -> Hidden:
@@ -56,7 +63,10 @@ def _advanced(state: Hidden, gates: Float[Array, " gates"]) -> Hidden:
 
 
 class AdditiveAttention(nnx.Module):
-    """vᵀ tanh(W₁ item + W₂ query). `key` is W₁, which is applied once for all queries."""
+    """Scores items for a query as vᵀ tanh(W₁ item + W₂ query).
+
+    `key` is W₁, which is applied once for all queries.
+    """
 
     def __init__(self, items: int, width: int, rngs: nnx.Rngs) -> None:
         self.key = nnx.Linear(items, width, rngs=rngs)

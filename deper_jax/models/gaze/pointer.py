@@ -28,7 +28,9 @@ class _PointerState(NamedTuple):
 
 
 class PointerNetwork(nnx.Module):
-    """PtrNet-GP `selects` among the regions it is offered. PtrNet-order must point at them all.
+    """Predicts a gazing sequence by pointing at one candidate region after another.
+
+    PtrNet-GP `selects` among the regions it is offered. PtrNet-order must point at them all.
 
     `offered` are shuffled indices of the scene's regions. Targets and predictions index `offered`.
     """
@@ -46,7 +48,7 @@ class PointerNetwork(nnx.Module):
     def nll(
         self, scene: Scene, offered: Order, target: Order, dropout: Dropout
     ) -> Float[Array, ""]:
-        """-log P(target, END)."""
+        """Returns the negative log-likelihood of `target` followed by END."""
         elements, state = self._start(scene, offered, dropout)
 
         def step(state: _PointerState, element: Array) -> tuple[_PointerState, Array]:
@@ -58,6 +60,7 @@ class PointerNetwork(nnx.Module):
         return losses.sum(where=jnp.arange(len(wanted)) <= target.length)
 
     def predict(self, scene: Scene, offered: Order) -> Order:
+        """Decodes a sequence greedily, without repeating a region."""
         elements, state = self._start(scene, offered, Dropout())
 
         def step(state: _PointerState, element: Array, _: Array) -> tuple[Array, _PointerState]:

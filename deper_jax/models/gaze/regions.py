@@ -16,7 +16,10 @@ _GLOVE_WIDTH = 300
 
 
 class RegionInputs(NamedTuple):
-    """Boxes are x0, y0, x1, y1 in fractions. Label 0 is unknown."""
+    """One image's regions, padded to a fixed number.
+
+    Boxes are x0, y0, x1, y1 in fractions. Label 0 is unknown.
+    """
 
     features: Float[Any, "regions features"]
     labels: Int[Any, " regions"]
@@ -25,7 +28,10 @@ class RegionInputs(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """What is not read is None. A fine-tuned ResNet's `grid` is the input of its last stage."""
+    """One image's features, as the models read them.
+
+    A part that is not read is None. A fine-tuned ResNet's `grid` is the input of its last stage.
+    """
 
     image: Float[Any, " features"]
     regions: RegionInputs | None
@@ -44,7 +50,10 @@ class Order(NamedTuple):
 
 
 class RegionEncoder(nnx.Module):
-    """Label vectors are GloVe's, which stay as they are, or else are learned."""
+    """Encodes each region's features, label and box as one vector.
+
+    Label vectors are GloVe's, which stay as they are, or else are learned.
+    """
 
     def __init__(self, config: GazeConfig, width: int, rngs: nnx.Rngs) -> None:
         self.glove = config.glove_width is not None
@@ -72,7 +81,7 @@ class RegionEncoder(nnx.Module):
 def pool(
     grid: Float[np.ndarray, "rows columns features"], boxes: Float[np.ndarray, "regions 4"]
 ) -> Float[np.ndarray, "regions features"]:
-    """The mean over each box, with cells weighted by their share of it, however small it is."""
+    """Averages the grid over each box, with cells weighted by their share of it, however small."""
 
     def shares(start: np.ndarray, end: np.ndarray, cells: int) -> np.ndarray:
         edges = np.linspace(0, 1, cells + 1)

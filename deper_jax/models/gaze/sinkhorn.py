@@ -25,16 +25,20 @@ class SinkhornNetwork(nnx.Module):
     def nll(
         self, scene: Scene, offered: Order, target: Order, dropout: Dropout
     ) -> Float[Array, ""]:
-        chances = self._log_chances(scene, offered, dropout)
-        return -chances[target.regions, jnp.arange(len(chances))].sum(where=target.mask)
+        """Returns the negative log-likelihood of the regions' positions in `target`."""
+        log_probabilities = self._log_probabilities(scene, offered, dropout)
+        return -log_probabilities[target.regions, jnp.arange(len(log_probabilities))].sum(
+            where=target.mask
+        )
 
     def predict(self, scene: Scene, offered: Order) -> Order:
-        cost = -jnp.exp(self._log_chances(scene, offered, Dropout()))
+        """Assigns each region a position with the Hungarian algorithm."""
+        cost = -jnp.exp(self._log_probabilities(scene, offered, Dropout()))
         barred = offered.mask[:, None] != offered.mask
         regions, positions = optax.assignment.hungarian_algorithm(cost + len(cost) * barred)
         return Order(regions[jnp.argsort(positions)], offered.length)
 
-    def _log_chances(
+    def _log_probabilities(
         self, scene: Scene, offered: Order, dropout: Dropout
     ) -> Float[Array, "regions positions"]:
         assert scene.regions is not None
@@ -44,7 +48,7 @@ class SinkhornNetwork(nnx.Module):
 
 
 def sinkhorn(logits: Float[Array, "n n"]) -> Float[Array, "n n"]:
-    """The logarithm of a matrix whose rows and columns each sum to about 1."""
+    """Normalises rows and columns in turn, in log space, until each sums to about 1."""
 
     def normalise(_: Array, x: Array) -> Array:
         return nnx.log_softmax(nnx.log_softmax(x, axis=1), axis=0)

@@ -17,7 +17,7 @@ _MARK = re.compile("\ue000(\\d+)\ue001")
 
 
 class Soft(NamedTuple):
-    """The place of embeddings that are given later."""
+    """A placeholder in a prompt for soft tokens, whose embeddings are given later."""
 
     tokens: int
 
@@ -27,6 +27,8 @@ Turn = tuple[str, Sequence[Part]]
 
 
 class Chat:
+    """Turns conversations into a backbone's token ids, and its replies back into text."""
+
     def __init__(self, pretrained: Pretrained) -> None:
         from transformers import AutoTokenizer
 
@@ -63,22 +65,25 @@ class Chat:
         )
 
     def encode(self, text: str) -> list[int]:
-        """Ordinary tokens only, even where `text` spells a control token."""
+        """Tokenizes text into ordinary tokens only, even where it spells a control token."""
         return self._plain.encode(_valid_unicode(text), add_special_tokens=False).ids
 
     def encode_markup(self, text: str) -> list[int]:
-        """With control tokens. Never for people's text."""
+        """Tokenizes a template's text, control tokens included. Never give it people's text."""
         return self._full.backend_tokenizer.encode(text, add_special_tokens=False).ids
 
     def encode_reply(self, text: str) -> list[int]:
-        """What the model must generate to say `text` and stop."""
+        """Returns the tokens that the model must generate to reply with `text` and stop."""
         return [*self.encode(self._lead + text), self.end_id]
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._full.backend_tokenizer.decode(list(ids), skip_special_tokens=True).strip()
 
     def render(self, turns: Sequence[Turn]) -> list[int | ImageTokens | Soft]:
-        """The conversation up to the start of the model's reply."""
+        """Tokenizes a conversation up to the start of the model's reply.
+
+        Images and soft tokens stay in the list as they are.
+        """
         parts = [part for _, content in turns for part in content]
         images = iter(part for part in parts if isinstance(part, ImageTokens))
         rendered: list[int | ImageTokens | Soft] = []

@@ -45,7 +45,10 @@ _ACTIVATIONS = 2**31
 
 @dataclasses.dataclass(frozen=True)
 class DecoderConfig:
-    """`rope_sections` counts the frequencies that follow a token's time, row and column."""
+    """The language model's sizes.
+
+    `rope_sections` counts the frequencies that follow a token's time, row and column.
+    """
 
     vocabulary: int
     width: int
@@ -87,7 +90,10 @@ class DecoderConfig:
 
 
 class KeyValues(NamedTuple):
-    """A `sequences` axis of 1 is shared by all of an image's sequences."""
+    """The attention keys and values of some tokens.
+
+    A `sequences` axis of 1 is shared by all of an image's sequences.
+    """
 
     keys: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
     values: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
@@ -101,7 +107,7 @@ class Context(NamedTuple):
 
 
 class Embedding(nnx.Module):
-    """Keeps the dtype of the table that is loaded into it, which `nnx.Embed` does not."""
+    """An embedding table that keeps the dtype of its loaded weights, unlike `nnx.Embed`."""
 
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.embedding = nnx.Param(0.02 * rngs.params.normal((config.vocabulary, config.width)))
@@ -111,6 +117,8 @@ class Embedding(nnx.Module):
 
 
 class Layer(nnx.Module):
+    """A pre-norm transformer layer with grouped-query attention, RoPE and a SwiGLU network."""
+
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config = config
         linear = functools.partial(Linear, use_bias=False, rngs=rngs)
@@ -144,7 +152,10 @@ class Layer(nnx.Module):
 
 
 class Decoder(nnx.Module):
-    """`remat`, one of `sharding.REMAT`, says when the backward pass computes each layer again."""
+    """A backbone's language model, which maps embeddings to hidden states.
+
+    `remat`, one of `sharding.REMAT`, says when the backward pass computes each layer again.
+    """
 
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config, self.head_width, self.remat = config, config.head_width, "auto"
@@ -189,18 +200,25 @@ class Decoder(nnx.Module):
         return self.norm(x), cache
 
     def unstacked(self) -> list[Layer] | None:
-        """For a CPU, where a scan's copy of each layer's weights is most of a decoding step."""
+        """Returns the layers one by one on a CPU, and None on other devices.
+
+        On a CPU, a scan's copy of each layer's weights is most of a decoding step.
+        """
         return views(self.layers)
 
     @property
     def table(self) -> Float[Array, "vocabulary width"]:
+        """The output layer's weights, which are the embeddings if the two are tied."""
         return (self.embedding if self.head is None else self.head).embedding[...]
 
     def logits(self, hidden: Float[Array, "*batch width"]) -> Float[Array, "*batch vocabulary"]:
         return logits_of(hidden, self.table)
 
     def angles(self, positions: Int[Array, "*batch #3"]) -> Float[Array, "*batch half_head"]:
-        """M-RoPE. Text has three equal positions, or just one, and then this is plain RoPE."""
+        """Returns the M-RoPE angles of `positions`.
+
+        Text has three equal positions, or just one, and then this is plain RoPE.
+        """
         config = self.config
         exponents = np.arange(0, config.head_width, 2, dtype=np.float32) / config.head_width
         frequencies = 1 / np.float32(config.rope_theta) ** exponents
@@ -250,12 +268,16 @@ def rotate(
 
 
 def _shifted(x: Float[Array, "*batch width"], shift: Float[Array, "*#batch width"]) -> Array:
-    """In units of each token's root mean square, which differs widely between layers and models."""
+    """Adds a steering shift, in units of each token's root mean square.
+
+    That size differs widely between layers and models.
+    """
     size = jnp.sqrt(jnp.square(x.astype(jnp.float32)).mean(-1, keepdims=True) + 1e-12)
     return x + (size * shift).astype(x.dtype)
 
 
 def causal(length: int) -> Bool[Array, "1 1 length length"]:
+    """Returns the mask that lets each token see itself and those before it."""
     return jnp.tri(length, dtype=bool)[None, None]
 
 
@@ -264,7 +286,7 @@ def _attend(
     blocks: Sequence[KeyValues],
     given: Sequence[Bool[Array, "#images #sequences #tokens keys"] | None],
 ) -> Float[Array, "images sequences tokens width"]:
-    """A mask of None is causal."""
+    """Attends to several blocks of keys and values, each under its mask, where None is causal."""
     if len(blocks) == 1 and given[0] is None:
         rows = (jax.lax.collapse(x, 0, 2) for x in (q, *(x.swapaxes(2, 3) for x in blocks[0])))
         if (mixed := attention.fused(*rows, causal=True)) is not None:

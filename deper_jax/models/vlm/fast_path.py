@@ -20,7 +20,10 @@ from deper_jax.models.vlm.packing import Prefixes, Suffixes
 
 
 class PrefixState(NamedTuple):
-    """A prefix that has been read. Images come first, so that it stacks and shards as a batch."""
+    """The keys and values of prefixes that the decoder has read.
+
+    Images come first, so that it stacks and shards as a batch.
+    """
 
     keys: Float[Array, "images layers kv_heads tokens head_width"]
     values: Float[Array, "images layers kv_heads tokens head_width"]
@@ -28,16 +31,19 @@ class PrefixState(NamedTuple):
     next_position: Int[Array, " images"]
 
     def context(self) -> Context:
+        """Returns the keys and values in the layout that the decoder attends to."""
         keys, values = (x.swapaxes(0, 1)[:, :, None] for x in (self.keys, self.values))
         return Context(KeyValues(keys, values), self.mask[:, None])
 
     def positions(self, offsets: Int[Array, "#images #sequences tokens"]) -> Array:
+        """Returns the positions of the tokens that lie `offsets` past the prefix."""
         return (self.next_position[:, None, None] + offsets)[..., None]
 
 
 def run_prefixes(
     decoder: Decoder, prefixes: Prefixes
 ) -> tuple[Float[Array, "images 1 tokens width"], KeyValues]:
+    """Runs the decoder over the prefixes, and returns their hidden states, keys and values."""
     is_image = (prefixes.ids == IMAGE)[..., None]
     x = jnp.where(is_image, prefixes.features, decoder.embedding(prefixes.ids.clip(0)))
     # Padding comes last, so the causal mask already hides it from real tokens.
@@ -46,6 +52,7 @@ def run_prefixes(
 
 @jax.jit
 def read_prefixes(decoder: Decoder, prefixes: Prefixes) -> PrefixState:
+    """Runs the decoder over the prefixes, and keeps what later tokens need of them."""
     _, cache = run_prefixes(decoder, prefixes)
     keys, values = (x[:, :, 0].swapaxes(0, 1) for x in cache)
     return PrefixState(keys, values, prefixes.mask, prefixes.positions.max(axis=(1, 2)) + 1)
@@ -94,7 +101,10 @@ def generate(
     key: Array | None = None,
     apart: Sequence[Layer] | None = None,
 ) -> Decoded:
-    """A reply for each soft prompt. `apart` is `decoder.unstacked()`; `decode` has the rest."""
+    """Generates a reply for each soft prompt.
+
+    `apart` is `decoder.unstacked()`, and `decode` explains the other keyword arguments.
+    """
     shape, start = (*active.shape, len(tail)), len(tail)
     sequence = jnp.arange(active.shape[1])[:, None]
     x = _embed(decoder, jnp.broadcast_to(tail, shape), jnp.broadcast_to(sequence, shape), soft)

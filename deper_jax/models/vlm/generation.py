@@ -22,7 +22,10 @@ _PREFIX_TOKENS = 8192
 
 
 class Request(NamedTuple):
-    """Requests share the work on a prefix when they hold the very same `prompt`."""
+    """A prompt to answer, with the soft tokens and steering shifts of one persona.
+
+    Requests share the work on a prefix when they hold the very same `prompt`.
+    """
 
     prompt: Prompt
     soft: Float[np.ndarray, "soft_tokens width"]
@@ -30,6 +33,8 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """A generated answer, and whether it was cut at the limit on tokens."""
+
     tokens: list[int]
     text: str
     truncated: bool
@@ -50,7 +55,9 @@ class _Batch(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class TextGenerator:
-    """`batch_size` bounds the number of sequences that are worked on at once by a device.
+    """Generates replies to requests, and computes the losses of given replies.
+
+    `batch_size` bounds the number of sequences that are worked on at once by a device.
 
     With `end_loops`, a reply's text ends where it begins to repeat itself. Its tokens go on.
     """
@@ -62,7 +69,7 @@ class TextGenerator:
     def generate(
         self, requests: Sequence[Request], max_tokens: int, temperature: float = 0.0, seed: int = 0
     ) -> list[Reply]:
-        """Decodes greedily at temperature 0, and samples above it."""
+        """Generates a reply to each request, greedily at temperature 0 and by sampling above it."""
         check_decoding(max_tokens, temperature)
         replies, apart = {}, self.backbone.decoder.unstacked()
         for number, batch in enumerate(self._batches(requests)):
@@ -110,7 +117,10 @@ class TextGenerator:
         return losses
 
     def images_at_once(self, length: int, sequences: int) -> int:
-        """On all of this host's devices, for prefixes of `length` with `sequences` on each."""
+        """Returns how many images make a batch on all of this host's devices.
+
+        Each has a prefix of `length` tokens, and `sequences` replies.
+        """
         return self._devices * min(self.batch_size // sequences, max(1, _PREFIX_TOKENS // length))
 
     @property
@@ -148,6 +158,7 @@ class TextGenerator:
 
 
 def check_decoding(max_tokens: int, temperature: float = 0.0) -> None:
+    """Refuses a token limit or a temperature that is out of range."""
     if not 1 <= max_tokens <= MAX_TOKENS:
         raise DeperError(f"The token limit must be from 1 to {MAX_TOKENS}, not {max_tokens}.")
     if not 0 <= temperature < np.inf:

@@ -17,6 +17,7 @@ _ON_CPU, _ELSEWHERE = 2**25, 2**29
 def logits_of(
     hidden: Float[Array, "*batch width"], table: Float[Array, "vocabulary width"]
 ) -> Float[Array, "*batch vocabulary"]:
+    """Returns the float32 logits of hidden states over the vocabulary in `table`."""
     return by_rows(project(hidden, table, jnp.float32), last="tensor")
 
 
@@ -27,17 +28,20 @@ def token_losses(
     table: Float[Array, "vocabulary width"],
 ) -> Float[Array, "images targets"]:
     """Each target's negative log-likelihood. `table` gets no gradient."""
-    return _with_slopes(hidden, targets, table)[0]
+    return _with_gradients(hidden, targets, table)[0]
 
 
-def _with_slopes(hidden: Array, targets: Array, table: Array) -> tuple[Array, Array]:
-    """A loss's gradient is known once its logits are, so those need not be kept or made again."""
+def _with_gradients(hidden: Array, targets: Array, table: Array) -> tuple[Array, Array]:
+    """Returns the losses and their gradients with respect to `hidden`, a chunk at a time.
+
+    A loss's gradient is known once its logits are, so those need not be kept or made again.
+    """
 
     def of_chunk(hidden: Array, targets: Array) -> tuple[Array, Array]:
         logits, right = logits_of(hidden, table), by_rows(table[targets]).astype(jnp.float32)
         total = jax.nn.logsumexp(logits, axis=-1)
-        chances = jnp.exp(logits - total[..., None]).astype(table.dtype)
-        expected = jnp.dot(chances, table, preferred_element_type=jnp.float32)
+        probabilities = jnp.exp(logits - total[..., None]).astype(table.dtype)
+        expected = jnp.dot(probabilities, table, preferred_element_type=jnp.float32)
         return total - (hidden * right).sum(-1), by_rows(expected - right).astype(hidden.dtype)
 
     room = _ON_CPU if device_kind(hidden) == "cpu" else _ELSEWHERE
@@ -47,16 +51,18 @@ def _with_slopes(hidden: Array, targets: Array, table: Array) -> tuple[Array, Ar
     if chunks == 1:
         return of_chunk(hidden, targets)
     split = jax.tree.map(functools.partial(_split, chunks), (hidden, targets))
-    losses, slopes = jax.lax.map(lambda chunk: of_chunk(*chunk), split)
-    return losses.swapaxes(0, 1).reshape(targets.shape), slopes.swapaxes(0, 1).reshape(hidden.shape)
+    losses, gradients = jax.lax.map(lambda chunk: of_chunk(*chunk), split)
+    return losses.swapaxes(0, 1).reshape(targets.shape), gradients.swapaxes(0, 1).reshape(
+        hidden.shape
+    )
 
 
 def _split(chunks: int, x: Array) -> Array:
     return x.reshape(len(x), chunks, -1, *x.shape[2:]).swapaxes(0, 1)
 
 
-def _backward(slopes: Array, weights: Array) -> tuple[Array, None, None]:
-    return (weights[..., None] * slopes).astype(slopes.dtype), None, None
+def _backward(gradients: Array, weights: Array) -> tuple[Array, None, None]:
+    return (weights[..., None] * gradients).astype(gradients.dtype), None, None
 
 
-token_losses.defvjp(_with_slopes, _backward)
+token_losses.defvjp(_with_gradients, _backward)

@@ -10,6 +10,8 @@ from deper_jax.models.vlm.decoder import Decoder
 
 
 class LoRA(nnx.Module):
+    """The trainable low-rank factors for every layer of a decoder."""
+
     def __init__(
         self, decoder: Decoder, *, rank: int, alpha: float, dropout: float, rngs: nnx.Rngs
     ) -> None:
@@ -36,7 +38,10 @@ class _Factors(nnx.Module):
 
 
 class _Updated(nnx.Module):
-    """Stacked like the layer that it wraps, so that the decoder's scan slices all of it."""
+    """A frozen linear layer plus its low-rank update.
+
+    It is stacked like the layer that it wraps, so that the decoder's scan slices all of it.
+    """
 
     def __init__(
         self, frozen: Linear, factors: _Factors, scale: float, rate: float, keys: Array | None

@@ -11,7 +11,10 @@ from deper_jax.models.vlm.backbone import IMAGE, Prompt
 
 
 class Prefixes(NamedTuple):
-    """`features` is zero but where `ids` is IMAGE."""
+    """A padded batch of prompts up to their soft tokens.
+
+    `features` is zero except where `ids` is IMAGE.
+    """
 
     ids: Int[Any, "images tokens"]
     features: Float[Any, "images tokens width"]
@@ -36,6 +39,7 @@ class Suffixes(NamedTuple):
 
 
 def pad_prefixes(prompts: Sequence[Prompt], length: int | None = None) -> Prefixes:
+    """Pads the prompts' prefixes to `length`, or else to the bucket of the longest."""
     length = length or bucket(max(len(prompt.ids) for prompt in prompts))
     shape, like = (len(prompts), length), prompts[0].features
     padded = Prefixes(

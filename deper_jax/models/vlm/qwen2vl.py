@@ -50,7 +50,10 @@ _NORM_EPS, _ROPE_THETA = 1e-6, 10_000
 
 @dataclasses.dataclass(frozen=True)
 class TowerConfig:
-    """A patch is `frames` deep, and a square of `merge` patches a side becomes one token."""
+    """The vision tower's sizes.
+
+    A patch is `frames` deep, and a square of `merge` patches a side becomes one token.
+    """
 
     width: int
     mlp_width: int
@@ -64,6 +67,8 @@ class TowerConfig:
 
 
 class VisionBlock(nnx.Module):
+    """A pre-norm transformer block with 2-D RoPE, which attends to the first `real` patches."""
+
     def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
         self.heads = config.heads
         self.attention_norm = vit.LayerNorm(config.width, _NORM_EPS, rngs)
@@ -87,6 +92,8 @@ class VisionBlock(nnx.Module):
 
 
 class Qwen2VLTower(nnx.Module):
+    """Qwen2-VL's vision transformer, with the merger that turns patches into tokens."""
+
     def __init__(self, config: TowerConfig, rngs: nnx.Rngs) -> None:
         self.config = config
         patch = (3, config.frames, config.patch_size, config.patch_size)
@@ -111,7 +118,10 @@ class Qwen2VLTower(nnx.Module):
         return self.merge_down(jax.nn.gelu(self.merge_up(x), approximate=False))
 
     def angles(self, patches: int, columns: Array) -> Float[Array, "patches half_head"]:
-        """Half of the frequencies follow a patch's row, and half its column."""
+        """Returns each patch's 2-D RoPE angles.
+
+        Half of the frequencies follow a patch's row, and half its column.
+        """
         merge, half_head = self.config.merge, self.config.width // self.config.heads // 2
         token, within = jnp.divmod(jnp.arange(patches), merge**2)
         cell = merge * jnp.stack(jnp.divmod(token, columns)) + jnp.stack(jnp.divmod(within, merge))
@@ -121,7 +131,10 @@ class Qwen2VLTower(nnx.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Patching:
-    """An image is scaled to whole tokens, with an area from `min_pixels` to `max_pixels`."""
+    """Qwen2-VL's preprocessing, which cuts an image into patches.
+
+    An image is scaled to whole tokens, with an area from `min_pixels` to `max_pixels`.
+    """
 
     patch_size: int
     frames: int
@@ -143,7 +156,10 @@ class Patching:
         return self.patch_size * self.merge
 
     def __call__(self, image: Image.Image) -> Float[np.ndarray, "patches values"]:
-        """Patches run token by token, and each holds (channel, frame, y, x)."""
+        """Resizes and normalises an image, and returns its patches.
+
+        Patches run token by token, and each holds (channel, frame, y, x).
+        """
         rows, columns = self.grid(*image.size)
         image = image.resize((columns * self.token_side, rows * self.token_side), self.resample)
         side = self.merge, self.patch_size
@@ -152,7 +168,7 @@ class Patching:
         return patches.repeat(self.frames, axis=2).reshape(len(patches), -1)
 
     def grid(self, width: int, height: int) -> tuple[int, int]:
-        """Rows and columns of tokens."""
+        """Returns the rows and columns of tokens for an image of this size."""
         side = self.token_side
         rows, columns = round(height / side), round(width / side)
         if rows * columns * side**2 > self.max_pixels:
@@ -169,6 +185,11 @@ class Patching:
 
 @dataclasses.dataclass(frozen=True)
 class Qwen2VLVision:
+    """Qwen2-VL's implementation of `Vision`.
+
+    With `cap_is_unasked`, it warns of an image that the default limit on pixels shrinks.
+    """
+
     tower: Qwen2VLTower
     patching: Patching
     image_id: int
@@ -198,14 +219,21 @@ class Qwen2VLVision:
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], np.ndarray]:
-        """M-RoPE: the token in row r and column c stands at (0, r, c)."""
+        """Returns the image's token ids and their M-RoPE positions.
+
+        The token in row r and column c stands at (0, r, c).
+        """
         return [self.image_id] * len(image.features), np.indices((1, *image.grid)).reshape(3, -1).T
 
 
 def load(
     pretrained: Pretrained, dtype: np.dtype, max_pixels: int | None, mesh: Mesh | None = None
 ) -> tuple[Qwen2VLVision, Decoder]:
-    """The lower of the folder's limit and `max_pixels`, or else `DEFAULT_MAX_PIXELS`, holds."""
+    """Loads a Qwen2-VL checkpoint's vision half and its decoder.
+
+    Images are held to the folder's limit on pixels or to `max_pixels`, whichever is lower.
+    `max_pixels` defaults to `DEFAULT_MAX_PIXELS`.
+    """
     config, vision = pretrained.config, pretrained.config.vision_config
     if config.text_config.use_sliding_window:
         raise DeperError(f"{pretrained.source} uses a sliding window, which is not implemented.")

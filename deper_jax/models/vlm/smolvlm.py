@@ -40,6 +40,8 @@ _AROUND, _WHOLE, _IMAGE = "<fake_token_around_image>", "<global-img>", "<image>"
 
 
 class SiglipTower(nnx.Module):
+    """SmolVLM's vision transformer, with the connector that turns a tile's patches into tokens."""
+
     def __init__(self, config: vit.ViTConfig, shuffle: int, out_width: int, rngs: nnx.Rngs) -> None:
         self.shuffle = shuffle
         self.side = config.image_size // config.patch_size
@@ -60,7 +62,10 @@ class SiglipTower(nnx.Module):
 
 @dataclasses.dataclass(frozen=True)
 class Tiling:
-    """An image is scaled to `longest_edge`, and read whole after its tiles, if it is `split`."""
+    """SmolVLM's preprocessing, which cuts an image into square tiles.
+
+    An image is scaled to `longest_edge`, and read whole after its tiles, if it is `split`.
+    """
 
     tile: int
     longest_edge: int
@@ -84,7 +89,7 @@ class Tiling:
         return np.stack([normalise(tile, self.mean, self.deviation) for tile in tiles])
 
     def grid(self, width: int, height: int) -> tuple[int, int]:
-        """Rows and columns of tiles; none where the image is only read whole."""
+        """Returns the rows and columns of tiles, which are 0 where the image is only read whole."""
         width, height = self._scaled(width, height)
         long = math.ceil(max(width, height) / self.tile)
         if not self.split or long == 1:
@@ -103,6 +108,8 @@ class Tiling:
 
 @dataclasses.dataclass(frozen=True)
 class SmolVLMVision:
+    """SmolVLM's implementation of `Vision`."""
+
     tower: SiglipTower
     tiling: Tiling
 
@@ -134,7 +141,10 @@ class SmolVLMVision:
 def load(
     pretrained: Pretrained, dtype: np.dtype, max_pixels: int | None, mesh: Mesh | None = None
 ) -> tuple[SmolVLMVision, Decoder]:
-    """Images are split into tiles as the folder says, unless those could exceed `max_pixels`."""
+    """Loads a SmolVLM checkpoint's vision half and its decoder.
+
+    Images are split into tiles as the folder says, unless those could exceed `max_pixels`.
+    """
     config, vision, settings = (
         pretrained.config,
         pretrained.config.vision_config,

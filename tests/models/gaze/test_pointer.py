@@ -56,7 +56,7 @@ def test_sinkhorn_balances_a_matrix_as_worked_by_hand():
 
 def test_the_sinkhorn_network_assigns_the_best_of_all_orders():
     model, inputs = model_of("sinkhorn")[0], (scene(3, 6), order([2, 0, 1]))
-    chances = np.exp(jax.jit(lambda: model._log_chances(*inputs, Dropout()))())
+    chances = np.exp(jax.jit(lambda: model._log_probabilities(*inputs, Dropout()))())
     best = max(itertools.permutations(range(3)), key=lambda p: chances[p, range(3)].sum())
     assert tuple(predict(model, *inputs).regions[:3]) == best
     assert nll(model, *inputs, order(best)) == pytest.approx(
