@@ -1,26 +1,38 @@
 """`deper describe`: files and folders of pictures, with whichever kind of model is named."""
 
+import contextlib
 import datetime
 import logging
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from deper_jax.data.images import Picture, find_images
+from deper_jax.data.images import ImageError, Picture, find_images, verify_image
 from deper_jax.data.text.description import Description, check_max_chars
+from deper_jax.data.xmp import MAX_ALT_CHARS
 from deper_jax.deper.personalizer import Personalizer
-from deper_jax.errors import DeperError
+from deper_jax.errors import DeperError, unknown
 from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.models.vlm.describing import TOGETHER, Decoding, describe_in_batches, read_picture
+from deper_jax.models.vlm.describing import (
+    TOGETHER,
+    BatchDecoder,
+    Decoding,
+    describe_in_batches,
+    read_picture,
+)
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.storage.compilations import cache_compilations
+from deper_jax.storage.descriptions.destinations import Destinations
+from deper_jax.storage.descriptions.file import Author, DescriptionFile
+from deper_jax.storage.descriptions.sidecars import SIDECARS
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.run import Run
+from deper_jax.storage.starters import starter_folder
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +40,8 @@ _PLAIN_MAX_TOKENS = 256
 _PROGRESS_SECONDS = 3
 
 _Path = str | os.PathLike[str]
+_Asked = Sequence[tuple[Path, Sequence[Author]]]
+_Item = TypeVar("_Item")
 
 
 class Described(NamedTuple):
@@ -55,6 +69,8 @@ def describe(
     backbone: _Path | None = None,
     prompt: str | None = None,
     max_pixels: int | None = None,
+    out: _Path | None = None,
+    sidecar: str | None = None,
     hide_torch: bool = False,
 ) -> Iterator[Described]:
     """Yields each picture's result as soon as it is made. Folders are searched to any depth.
@@ -65,6 +81,10 @@ def describe(
         regions: For a captioner, a COCO instances file or a feature file.
         backbone: In place of a run, a plain Qwen2-VL or SmolVLM. It is asked the `prompt`, sees
             at most `max_pixels`, and gives its raw text.
+        out: A .csv, .tsv or .jsonl file, to which each result is added before it is yielded.
+        sidecar: "txt" or "xmp", to write each result beside its picture. With this or `out`,
+            pictures that have their text there are passed over. Nothing is written until the
+            results are iterated over.
         hide_torch: Unless a captioner may need PyTorch, keep this process from ever importing it.
             That saves the seconds which `transformers` would spend on it.
     """
@@ -74,32 +94,35 @@ def describe(
         raise DeperError("--backbone needs --prompt, and takes no --persona or --model.")
     if backbone is not None and max_chars is not None:
         raise DeperError("--backbone gives the model's raw text, and takes no --max-chars.")
+    if sidecar is not None and sidecar not in SIDECARS:
+        raise unknown("sidecar", sidecar, SIDECARS)
+    if sidecar is not None and len(personas) > 1:
+        raise DeperError("A sidecar holds one text. Give one --persona, or use --out for several.")
+    if sidecar == "xmp" and max_chars is None:
+        max_chars = MAX_ALT_CHARS
     check_max_chars(max_chars)
     limit = _PLAIN_MAX_TOKENS if max_tokens is None else max_tokens
     plain = Decoding(limit, None, temperature, seed, raw=True)  # It checks these for every model.
     found = find_images([images] if isinstance(images, str | os.PathLike) else images)
     limits: Any = {"max_tokens": max_tokens, "max_chars": max_chars}
 
-    results: Iterator[Any]
     is_captioner = model is not None and Run.open(model).fields["experiment"] == "gaze"
     if hide_torch and not is_captioner:
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     if model is not None and is_captioner:
-        from deper_jax.gaze.captioner import Captioner  # It takes a while to import.
-
         if personas or temperature:
             raise DeperError(f"{model} is a captioner: it takes no --persona or --temperature.")
-        captions = Captioner.load(model, regions).describe_each(found, **limits)
-        results = (each if isinstance(each, DeperError) else [each] for each in captions)
+        source = _captioner(model, regions, limits)
     elif regions is not None:
         raise DeperError("--regions goes with a run of the gazing-pattern paper.")
     elif backbone is not None:
-        results = _plainly(found, backbone, str(prompt), max_pixels, plain)
+        source = _plain_backbone(backbone, str(prompt), max_pixels, plain)
     else:
-        voices = [Persona.load(path) for path in personas]
-        results = Personalizer.load(model, personas=voices).describe_each(
-            found, voices or [None], **limits, temperature=temperature, seed=seed
-        )
+        source = _personalizer(model, personas, limits | {"temperature": temperature, "seed": seed})
+
+    if out is not None or sidecar is not None:
+        return _written(found, source, out, sidecar)
+    results = source.describe([(image, source.authors) for image in found])
     return (
         Described(image, (), result, len(found))
         if isinstance(result, DeperError)
@@ -108,24 +131,104 @@ def describe(
     )
 
 
-def _plainly(
-    images: Sequence[Path], name: _Path, prompt: str, max_pixels: int | None, decoding: Decoding
-) -> Iterator[Any]:
-    """With a backbone alone: one user turn, of the picture and then `prompt`."""
+class _Source(NamedTuple):
+    """A model that is not loaded until `describe` is called, with pictures and their authors."""
+
+    authors: Sequence[Author]
+    describe: Callable[[_Asked], Iterator[Any]]
+
+
+def _personalizer(model: _Path | None, files: Sequence[_Path], options: Any) -> _Source:
+    personas = [Persona.load(path) for path in files]
+    authors = [
+        Author.of(Path(path).stem, persona.model_id, persona.embedding.tolist())
+        for path, persona in zip(files, personas, strict=True)
+    ] or [Author.of("", Run.open(starter_folder() if model is None else model).weights["id"])]
+    voices = dict(zip(authors, personas, strict=False))
+
+    def describe(asked: _Asked) -> Iterator[Any]:
+        pairs = ((image, [voices.get(author) for author in own]) for image, own in asked)
+        loaded = Personalizer.load(model, personas=personas)
+        loaded.describe_each([], personas or [None], **options)  # It refuses what cannot work.
+        return loaded.describe_pairs(pairs, **options)
+
+    return _Source(authors, describe)
+
+
+def _captioner(model: _Path, regions: _Path | None, limits: Any) -> _Source:
+    def describe(asked: _Asked) -> Iterator[Any]:
+        from deper_jax.gaze.captioner import Captioner  # It takes a while to import.
+
+        captions = Captioner.load(model, regions).describe_each([i for i, _ in asked], **limits)
+        return (each if isinstance(each, DeperError) else [each] for each in captions)
+
+    return _Source([Author.of("", Run.open(model).weights["id"])], describe)
+
+
+def _plain_backbone(
+    name: _Path, prompt: str, max_pixels: int | None, decoding: Decoding
+) -> _Source:
+    """It is given one user turn, of the picture and then `prompt`."""
     if max_pixels is not None and max_pixels < 1:
         raise DeperError(f"--max-pixels must be over 0, not {max_pixels}.")
-    cache_compilations()
-    backbone = Backbone.load(name, max_pixels=max_pixels)
-    no_soft_tokens = np.zeros((0, backbone.decoder.config.width), np.float32)
 
-    def requests(picture: Picture) -> list[Request]:
-        turn = ("user", [read_picture(backbone, picture), prompt])
-        return [Request(backbone.prompt([turn]), no_soft_tokens)]  # type: ignore[list-item]
+    def describe(asked: _Asked) -> Iterator[Any]:
+        cache_compilations()
+        backbone = Backbone.load(name, max_pixels=max_pixels)
+        no_soft_tokens = np.zeros((0, backbone.decoder.config.width), np.float32)
 
-    return describe_in_batches(images, requests, TextGenerator(backbone), decoding)
+        def requests(picture: Picture, _: Sequence[Author]) -> list[Request]:
+            turn = ("user", [read_picture(backbone, picture), prompt])
+            return [Request(backbone.prompt([turn]), no_soft_tokens)]  # type: ignore[list-item]
+
+        decoder = BatchDecoder(requests, TextGenerator(backbone), decoding)
+        return describe_in_batches(asked, lambda _: decoder)
+
+    return _Source([Author.of("", Path(name).resolve().name, prompt)], describe)
 
 
-def _with_progress(images: Sequence[Path]) -> Iterator[Path]:
+def _written(
+    images: Sequence[Path], source: _Source, out: _Path | None, sidecar: str | None
+) -> Iterator[Described]:
+    """Describes what the file or the sidecars lack, and loads no model if that is nothing."""
+    opened = contextlib.nullcontext() if out is None else DescriptionFile.open(out, source.authors)
+    with opened as file:
+        destinations = Destinations(source.authors, file, SIDECARS[sidecar]() if sidecar else None)
+        left = list(destinations.unfinished(images))
+        if len(left) < len(images):
+            log.info(
+                "%d of %d images have their text already.", len(images) - len(left), len(images)
+            )
+        results = _when_needed(
+            source, [(each.image, each.authors) for each in left if each.authors]
+        )
+        for picture in _with_progress(left):
+            texts, error = next(results) if picture.authors else [], None
+            if isinstance(texts, DeperError):
+                texts, error = (), texts
+            else:
+                try:
+                    texts = destinations.write(picture, texts)
+                except DeperError as failure:
+                    if isinstance(failure, OSError):  # As a full disk, which stops every picture.
+                        raise
+                    texts, error = (), failure
+            yield Described(picture.image, texts, error, len(images))
+
+
+def _when_needed(source: _Source, asked: _Asked) -> Iterator[Any]:
+    """Damaged pictures are all that a finished folder has left, and they need no model."""
+    for done, (image, _) in enumerate(asked):
+        try:
+            verify_image(image)
+        except ImageError as error:
+            yield error
+        else:
+            yield from source.describe(asked[done:])
+            return
+
+
+def _with_progress(images: Sequence[_Item]) -> Iterator[_Item]:
     """Logs whole lines, since a bar would be torn by the descriptions that are printed between."""
     start = last = time.monotonic()
     for done, image in enumerate(images):

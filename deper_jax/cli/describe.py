@@ -12,7 +12,7 @@ from deper_jax import DeperError
 
 _OPTIONS = (
     *("model", "max_tokens", "max_chars", "temperature", "seed"),
-    *("regions", "backbone", "prompt", "max_pixels"),
+    *("regions", "backbone", "prompt", "max_pixels", "out", "sidecar"),
 )
 _DRAW = "--draw goes with a run of the gazing-pattern paper."
 
@@ -39,6 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--regions", metavar="FILE", help="COCO boxes or bottom-up features, for a captioner")
     add("--draw", metavar="DIR", type=Path, help="draw a captioner's gazing sequences there")
     add("--json", action="store_true", help="print a line of JSON for each description")
+    add("--out", metavar="FILE", help="add to a .csv or .jsonl file, and go on where it stops")
+    add(
+        "--sidecar",
+        choices=("txt", "xmp"),
+        help="write photo.txt or photo.jpg.xmp beside each photo that has no text there yet",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -67,7 +73,7 @@ def _print(
     """`persona` is named only where there are several."""
     whose = [] if persona is None else [persona]
     if text.truncated:
-        limit = "token" if args.max_chars is None else "length"
+        limit = "token" if args.max_chars is None and args.sidecar != "xmp" else "length"
         where = ": ".join([str(image), *whose])
         print(f"{where}: the description was cut at the {limit} limit.", file=sys.stderr)
     if args.json:

@@ -1,9 +1,8 @@
 """A trained run at work: it enrols people, and describes images in their manner."""
 
-import itertools
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, overload
 
 from deper_jax.data.images import ImageError, Picture, as_pictures
@@ -15,12 +14,14 @@ from deper_jax.deper.persona_check import PersonaCheck, check_persona
 from deper_jax.deper.starters import load_beside, starter_of
 from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError
-from deper_jax.models.vlm.describing import Decoding, describe_in_batches
+from deper_jax.models.vlm.describing import BatchDecoder, Decoding, describe_in_batches
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.run import Run
 from deper_jax.storage.starters import starter_folder
 
 log = logging.getLogger(__name__)
+
+_USUAL_TOKENS = 128
 
 
 class Personalizer:
@@ -134,38 +135,66 @@ class Personalizer:
 
         For an image that cannot be read it yields the error, a `DeperError`, and goes on.
         """
-        check_max_chars(max_chars)
-        if not personas:
-            raise DeperError("The list of personas is empty. Give None for the average manner.")
-        voices = [self._model.average if persona is None else persona for persona in personas]
-        makers = {model.average.model_id: model for model in map(self._maker, voices)}
+        decoder_of = self._decoders(max_tokens, max_chars, temperature, seed)
+        voices = self._voices(personas)
+        for voice in voices:  # A wrong persona or limit is refused now, and not at the first image.
+            decoder_of(voice)
+        asked = ((picture, voices) for picture in as_pictures(images))
+        return describe_in_batches(asked, decoder_of, remember=True)
 
-        def described_by(model: TrainedModel, pictures: Iterable[Picture]) -> Iterator[Any]:
-            method = model.method
-            own = [voice for voice in voices if voice.model_id == model.average.model_id]
-            limit = method.config.evaluation.max_tokens if max_tokens is None else max_tokens
-            return describe_in_batches(
-                pictures,
-                lambda picture: method.requests(picture, own),
-                method.generator,
-                Decoding(limit, max_chars, temperature, seed),
-                each=len(own),
-            )
+    def describe_pairs(
+        self,
+        pairs: Iterable[tuple[Picture, Sequence[Persona | None]]],
+        *,
+        max_tokens: int | None = None,
+        max_chars: int | None = None,
+        temperature: float = 0.0,
+        seed: int = 0,
+    ) -> Iterator[list[Description] | ImageError]:
+        """As `describe_each`, but every image comes with the personas that it is wanted in.
 
-        def in_order(parts: Sequence[Any]) -> list[Description] | ImageError:
-            if errors := [part for part in parts if isinstance(part, ImageError)]:
-                return errors[0]
-            texts = dict(zip(makers, map(iter, parts), strict=True))
-            return [next(texts[voice.model_id]) for voice in voices]
+        It keeps nothing of an image once that is described, so it suits any number of them.
+        """
+        decoder_of = self._decoders(max_tokens, max_chars, temperature, seed)
+        asked = ((picture, self._voices(personas)) for picture, personas in pairs)
+        return describe_in_batches(asked, decoder_of)
 
-        copies = itertools.tee(as_pictures(images), len(makers))
-        return map(in_order, zip(*map(described_by, makers.values(), copies), strict=True))
+    def warm_up(self, personas: Sequence[Persona | None], *, max_chars: int | None = None) -> None:
+        """Compiles now what greedy batches of any size need, so that no later caller waits."""
+        decoder_of = self._decoders(None, max_chars, 0.0, 0)
+        for decoder, voice in {decoder_of(v): v for v in self._voices(personas)}.items():
+            decoder.warm_up(voice)
 
     def check(
         self, persona: Persona, trials: Sequence[Trial], *, refined: bool = False
     ) -> PersonaCheck:
         """Whether a persona that was enrolled from `trials` fits better than the average one."""
         return check_persona(self._maker(persona), persona, trials, refined=refined)
+
+    def _voices(self, personas: Sequence[Persona | None]) -> list[Persona]:
+        if not personas:
+            raise DeperError("The list of personas is empty. Give None for the average manner.")
+        return [self._model.average if persona is None else persona for persona in personas]
+
+    def _decoders(
+        self, max_tokens: int | None, max_chars: int | None, temperature: float, seed: int
+    ) -> Callable[[Persona], BatchDecoder[Persona]]:
+        """What finds a persona's decoder. The personas of one model share theirs."""
+        check_max_chars(max_chars)
+        decoders: dict[str, BatchDecoder[Persona]] = {}
+
+        def decoder_of(persona: Persona) -> BatchDecoder[Persona]:
+            method = self._maker(persona).method
+            if persona.model_id not in decoders:
+                own = method.config.evaluation.max_tokens
+                limit = own if max_tokens is None else max_tokens
+                decoding = Decoding(limit, max_chars, temperature, seed)
+                decoders[persona.model_id] = BatchDecoder(
+                    method.requests, method.generator, decoding, max(own, _USUAL_TOKENS)
+                )
+            return decoders[persona.model_id]
+
+        return decoder_of
 
     def _maker(self, persona: Persona) -> TrainedModel:
         """The model that made the persona, and that alone can use it."""

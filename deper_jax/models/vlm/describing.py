@@ -1,8 +1,10 @@
 """Describes any number of pictures with a backbone, a few at a time."""
 
+import collections
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
 
 from PIL import Image
 
@@ -11,10 +13,18 @@ from deper_jax.data.text.description import Description, ended_cleanly
 from deper_jax.data.text.endings import LOOKAHEAD
 from deper_jax.errors import DeperError
 from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.models.vlm.generation import Reply, Request, TextGenerator, check_decoding
+from deper_jax.models.vlm.generation import (
+    MAX_TOKENS,
+    Reply,
+    Request,
+    TextGenerator,
+    check_decoding,
+)
 from deper_jax.models.vlm.vision import ImageTokens
 
 TOGETHER = 8
+
+Voice = TypeVar("Voice")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,47 +43,102 @@ class Decoding:
             raise DeperError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
 
 
-def describe_in_batches(
-    pictures: Iterable[Picture],
-    requests: Callable[[Picture], list[Request]],
-    generator: TextGenerator,
-    decoding: Decoding,
-    each: int = 1,
-) -> Iterator[list[Description] | ImageError]:
-    """In order, the replies to each picture's `each` requests, or the reason why it has none.
+class CountedDescription(Description):
+    """A description with the numbers of tokens that the backbone read and wrote for it."""
 
-    A picture of one flat colour is called blank, since the backbone would invent a scene for it.
+    prompt_tokens = 0
+    reply_tokens = 0
+
+
+class BatchDecoder(Generic[Voice]):
+    """One model, at work on one batch after another.
+
+    Args:
+        requests: What asks the backbone to describe a picture in each of some voices.
+        usual_tokens: A length that few replies pass. Under a higher limit it is tried first, since
+            room for more slows every step, and is compiled anew.
     """
-    max_tokens, max_chars, seed = decoding.max_tokens, decoding.max_chars, decoding.seed
-    # Three characters a token are ample for English. Where they are not, the budget grows.
-    budget = max_tokens if max_chars is None else min(max_tokens, max_chars // 3 + LOOKAHEAD)
 
-    def ask(picture: Picture) -> list[Request] | ImageError:
+    def __init__(
+        self,
+        requests: Callable[[Picture, Sequence[Voice]], list[Request]],
+        generator: TextGenerator,
+        decoding: Decoding,
+        usual_tokens: int = MAX_TOKENS,
+    ) -> None:
+        self.requests, self.decoding, self._generator = requests, decoding, generator
+        self._budget, self._seed = min(decoding.max_tokens, usual_tokens), decoding.seed
+        if decoding.max_chars is not None:  # Three characters a token are ample for English.
+            self._budget = min(self._budget, decoding.max_chars // 3 + LOOKAHEAD)
+
+    def decode(self, batch: Sequence[Request]) -> list[CountedDescription]:
+        """Where the budget of tokens proves too small, it grows, and the batch is decoded again."""
+        seed, self._seed = self._seed, (self._seed + 1) % 2**32
+        while True:
+            replies = self._generator.generate(batch, self._budget, self.decoding.temperature, seed)
+            if self._budget == self.decoding.max_tokens or not any(map(self._falls_short, replies)):
+                return list(map(self._ended, batch, replies))
+            self._budget = min(self.decoding.max_tokens, 2 * self._budget)
+
+    def warm_up(self, voice: Voice) -> None:
+        """Compiles the programs for each size to which a batch of pictures is padded."""
+        (request,) = self.requests(Image.linear_gradient("L").resize((640, 480)), [voice])
+        for size in (2**power for power in range(TOGETHER.bit_length())):
+            prompts = (dataclasses.replace(request.prompt) for _ in range(size))
+            self.decode([request._replace(prompt=prompt) for prompt in prompts])
+
+    def _falls_short(self, reply: Reply) -> bool:
+        max_chars = self.decoding.max_chars
+        return reply.truncated and (max_chars is None or len(reply.text) <= max_chars + LOOKAHEAD)
+
+    def _ended(self, request: Request, reply: Reply) -> CountedDescription:
+        text = CountedDescription(reply.text, reply.truncated)
+        text.prompt_tokens = len(request.prompt.ids) + len(request.prompt.tail)
+        text.reply_tokens = len(reply.tokens)
+        return text if self.decoding.raw else ended_cleanly(text, self.decoding.max_chars)
+
+
+def describe_in_batches(
+    asked: Iterable[tuple[Picture, Sequence[Voice]]],
+    decoder_of: Callable[[Voice], BatchDecoder[Voice]],
+    *,
+    remember: bool = False,
+) -> Iterator[list[Description] | ImageError]:
+    """In order, each picture's descriptions in the voices beside it, or the reason why it has none.
+
+    A picture is taken from `asked` only once the one before it has been read. One of a flat colour
+    is called blank, since the backbone would invent a scene for it. With `remember`, a file is
+    passed on by its name, under which a model may keep its features.
+    """
+
+    def read(picture: Picture, voices: Sequence[Voice]) -> Any:
+        """For each voice, its finished text or else its decoder and request."""
+        decoders = list(map(decoder_of, voices))
         try:
-            return requests(picture) if decoding.raw or not is_blank(open_image(picture)) else []
-        except ImageError as error:
-            return error
+            image = open_image(picture)
+            if not decoders[0].decoding.raw and is_blank(image):
+                return [CountedDescription.of_blank(each.decoding.max_chars) for each in decoders]
+            requests = {}
+            for decoder in dict.fromkeys(decoders):
+                own = [voice for voice in voices if decoder_of(voice) is decoder]
+                requests[decoder] = iter(decoder.requests(picture if remember else image, own))
+            return [(decoder, next(requests[decoder])) for decoder in decoders]
+        except ImageError as error:  # A new one, since a traceback would keep the pixels.
+            name = error.name if isinstance(picture, Image.Image) else picture
+            return ImageError(name, error.problem)
 
-    def falls_short(reply: Reply) -> bool:
-        return reply.truncated and len(reply.text) <= (max_chars or 0) + LOOKAHEAD
-
-    def ended(reply: Reply) -> Description:
-        text = Description(reply.text, reply.truncated)
-        return text if decoding.raw else ended_cleanly(text, max_chars)
-
-    waiting = iter(pictures)
-    while asked := list(map(ask, itertools.islice(waiting, TOGETHER))):
-        batch = [request for own in asked if isinstance(own, list) for request in own]
-        replies = generator.generate(batch, budget, decoding.temperature, seed) if batch else []
-        while budget < max_tokens and any(map(falls_short, replies)):
-            budget = min(max_tokens, 2 * budget)
-            replies = generator.generate(batch, budget, decoding.temperature, seed)
-        seed, texts = (seed + 1) % 2**32, map(ended, replies)
-        for own in asked:
-            if isinstance(own, ImageError):
-                yield own
+    waiting = iter(asked)
+    while rows := list(itertools.starmap(read, itertools.islice(waiting, TOGETHER))):
+        batches = collections.defaultdict(list)
+        for entry in (entry for row in rows if isinstance(row, list) for entry in row):
+            if isinstance(entry, tuple):
+                batches[entry[0]].append(entry[1])
+        texts = {decoder: iter(decoder.decode(batch)) for decoder, batch in batches.items()}
+        for row in rows:
+            if isinstance(row, ImageError):
+                yield row
             else:
-                yield [next(texts) for _ in own] or [Description.of_blank(max_chars)] * each
+                yield [next(texts[each[0]]) if isinstance(each, tuple) else each for each in row]
 
 
 def read_picture(backbone: Backbone, picture: Picture) -> ImageTokens:

@@ -1,0 +1,1 @@
+"""Where `deper describe` writes, and how it finds there what is already done."""
