@@ -9,6 +9,8 @@ import types
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from deper_jax.alt import alt as alt
+    from deper_jax.alt import missing_alts as missing_alts
     from deper_jax.config import load_config as load_config
     from deper_jax.data.study.study import Study as Study
     from deper_jax.data.study.trial import Trial as Trial
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from deper_jax.report.score_text import format_scores as format_scores
     from deper_jax.report.study_text import format_study as format_study
     from deper_jax.score import score as score
+    from deper_jax.serve.review.serving import review_alts as review_alts
     from deper_jax.serve.study.serving import serve_study as serve_study
     from deper_jax.storage.cache import cache as cache
     from deper_jax.storage.persona import Persona as Persona
@@ -48,6 +51,7 @@ _MODULES = {
     "PreparedStudy": "prepare.review",
     "Study": "data.study.study",
     "Trial": "data.study.trial",
+    "alt": "alt",
     "cache": "storage.cache",
     "demo": "demo",
     "describe": "describe",
@@ -58,6 +62,7 @@ _MODULES = {
     "format_table": "report.formats",
     "is_first_host": "training.hosts",
     "load_config": "config",
+    "missing_alts": "alt",
     "plan": "plan",
     "prepare_boxes": "prepare_boxes",
     "prepare_capgaze": "prepare.corpora.capgaze",
@@ -65,6 +70,7 @@ _MODULES = {
     "prepare_localized_narratives": "prepare.corpora.localized_narratives",
     "prepare_winograd": "prepare.corpora.winograd",
     "prepare_yfcc": "prepare.corpora.yfcc",
+    "review_alts": "serve.review.serving",
     "score": "score",
     "serve_study": "serve.study.serving",
     "table": "table",

@@ -1,42 +1,80 @@
-"""`deper enroll`: from one person's rows in a study to a persona file."""
+"""`deper enroll`: from one person's rows in a study, or a site's alt texts, to a persona file."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from deper_jax.data.site.examples import author_examples
+from deper_jax.data.site.folder import Site
 from deper_jax.data.study.exclusions import log_exclusions
 from deper_jax.data.study.study import Study
+from deper_jax.data.study.table_files import find_table
+from deper_jax.data.study.trial import Trial
 from deper_jax.deper.persona_check import PersonaCheck
 from deper_jax.deper.personalizer import Personalizer
+from deper_jax.errors import DeperError, first_few
 from deper_jax.storage.persona import Persona, check_destination
 
 
 class Enrolled(NamedTuple):
-    """The `persona` that was written, and the `check` of its fit, if one was asked for."""
+    """The `persona`, the `check` of its fit if one was asked for, and whose it is, if known."""
 
     persona: Persona
     check: PersonaCheck | None
+    subject: str | None
 
 
 def enroll(
-    study: str | os.PathLike[str],
-    subject: str,
-    out: str | os.PathLike[str],
+    source: str | os.PathLike[str],
+    subject: str | None = None,
+    out: str | os.PathLike[str] | None = None,
     *,
     model: str | os.PathLike[str] | None = None,
     refine: bool = False,
     check: bool = True,
+    root: str | os.PathLike[str] | None = None,
+    site_url: str | None = None,
+    exclude: Sequence[str] = (),
 ) -> Enrolled:
-    """Writes the persona of `subject` to `out`, which may replace another persona and nothing else.
+    """Makes a persona and writes it to `out`, which may replace another persona and nothing else.
 
     Args:
+        source: A study, or else a site: a page, or a folder of HTML or Markdown pages.
+        subject: Whose trials to take, where a study has several people.
         model: A trained run. By default it is the starter model.
         refine: Add a few gradient steps on the person's trials.
         check: Compare the persona with the average one, on examples that it was not made from.
+        root, site_url, exclude: For a site, as in `alt`.
     """
-    check_destination(out)
-    loaded = Study.load(study)
-    log_exclusions(loaded.excluded)
-    trials, personalizer = loaded.trials_of(subject), Personalizer.load(model)
+    if out is not None:
+        check_destination(out)
+    path = Path(source).expanduser()
+    is_study = find_table(path, "descriptions") if path.is_dir() else not path.exists()
+    if not is_study and (site := Site(path, root, site_url, exclude)).pages:
+        trials = _of_site(site, source, subject)
+    else:
+        trials = _of_study(Study.load(source), subject)
+    personalizer = Personalizer.load(model)
     persona = personalizer.enroll(trials, refine=refine)
-    persona.save(out)
-    return Enrolled(persona, personalizer.check(persona, trials, refined=refine) if check else None)
+    if out is not None:
+        persona.save(out)
+    fit = personalizer.check(persona, trials, refined=refine) if check else None
+    return Enrolled(persona, fit, trials[0].subject or None)
+
+
+def _of_study(study: Study, subject: str | None) -> Sequence[Trial]:
+    log_exclusions(study.excluded)
+    if subject is None and len(study.subjects) > 1:
+        people = first_few(study.subjects, 8)
+        raise DeperError(f"{study.path} has several people: {people}. Name one with --subject.")
+    return study.trials_of(study.subjects[0] if subject is None else subject)
+
+
+def _of_site(site: Site, source: object, subject: str | None) -> Sequence[Trial]:
+    if not (trials := author_examples(site, subject or "")):
+        raise DeperError(
+            f"{source} has no descriptions.csv, and its pages have no alt text to learn from. "
+            "Describe about five of its pictures, by hand or with `deper alt --review`."
+        )
+    return trials

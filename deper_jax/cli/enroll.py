@@ -1,31 +1,35 @@
-"""Make one person's persona from their trials in a study."""
+"""Make one person's persona from their trials in a study, or from their site's alt texts."""
 
 import argparse
 import json
 import sys
 
 import deper_jax
+from deper_jax.cli.alt import add_site_arguments, site_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("study", metavar="STUDY", help="a folder with descriptions.csv and images/")
-    add("--subject", required=True, metavar="ID", help="the person's id in the study")
+    add("source", metavar="STUDY|SITE", help="a folder with descriptions.csv, or with pages")
+    add("--subject", metavar="ID", help="the person's id, where a study has several")
     add("--out", required=True, metavar="FILE", help="the persona file to write")
     add("--model", metavar="RUN", help="what `deper train` wrote (default: the starter model)")
     add("--refine", action="store_true", help="add a few gradient steps on the person's trials")
     add("--no-check", action="store_true", help="do not compare it with the average persona")
     add("--json", action="store_true", help="print the file's path and the check as JSON")
+    add_site_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     if args.owns_process:  # Else `transformers` takes seconds to import it, for nothing.
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     options = {"model": args.model, "refine": args.refine, "check": not args.no_check}
-    persona, fit = deper_jax.enroll(args.study, args.subject, args.out, **options)
+    persona, fit, subject = deper_jax.enroll(
+        args.source, args.subject, args.out, **options, **site_options(args)
+    )
     if fit:
         print(fit.summary, file=sys.stderr)
     if args.model is None:
         print("The starter model writes English, whatever the examples are in.", file=sys.stderr)
-    result = {"persona": args.out, "subject": args.subject, "model": persona.model_name}
+    result = {"persona": args.out, "subject": subject, "model": persona.model_name}
     print(json.dumps(result | {"fit": fit and fit._asdict()}) if args.json else args.out)

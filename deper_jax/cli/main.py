@@ -20,6 +20,7 @@ VERBS = (
     "evaluate",
     "enroll",
     "describe",
+    "alt",
     "serve",
     "score",
     "table",
@@ -57,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        args.run(args)
+        return args.run(args) or 0  # A verb may return its own exit status.
     except BrokenPipeError:  # As in `deper describe photos | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -70,4 +71,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
         log.propagate = True
-    return 0

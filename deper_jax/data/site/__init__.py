@@ -1,0 +1,1 @@
+"""A site's HTML and Markdown pages: their images, the pictures that those show, and alt texts."""
