@@ -11,4 +11,5 @@ def get_config() -> ConfigDict:
     config = base.get_config()
     config.name = "coco_ln"
     config.data.unseen = tuple(map(str, _UNSEEN))
+    config.cache.disk_gb = 150.0  # The features of its 123,000 pictures take about 130.
     return config

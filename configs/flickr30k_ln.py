@@ -11,4 +11,5 @@ def get_config() -> ConfigDict:
     config = base.get_config()
     config.name = "flickr30k_ln"
     config.data.unseen = tuple(map(str, _UNSEEN))
+    config.cache.disk_gb = 40.0  # The features of its 32,000 pictures take about 33.
     return config

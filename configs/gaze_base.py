@@ -56,7 +56,7 @@ def get_config() -> ConfigDict:
             "batch": 16,
             "language": shared["evaluation"]["language"],
         },
-        "cache": {"disk_gb": shared["cache"]["disk_gb"]},
+        "cache": {"disk_gb": 80.0},  # Enough for all of COCO, with fine-tuning.
         "logging": shared["logging"],
         "mesh": shared["mesh"],
     }

@@ -7,6 +7,7 @@ usage() {
 usage: launch/tpu.sh VERB NAME --zone ZONE [--project ID] [--dry-run] [options]
 
   create   --type TYPE [--spot] [--runtime VERSION]   a type is such as v5litepod-8 or v6e-64
+  status                      prints the slice's state
   install                     puts this checkout on every worker, and HF_TOKEN if it is set
   run      -- ARGUMENT ...    starts `deper ARGUMENT ...` on every worker, and returns
   logs     [--worker N] [--lines N] [--follow]
@@ -14,6 +15,7 @@ usage: launch/tpu.sh VERB NAME --zone ZONE [--project ID] [--dry-run] [options]
   delete   [--yes]            asks for the name again, unless --yes is given
 
 --dry-run prints the gcloud commands and runs none.
+--queued makes create, status and delete use a queued resource of the same name.
 `run` passes on a DEPER_CACHE that begins with gs://.
 END
 }
@@ -31,12 +33,12 @@ quoted() {
   printf '%s' "$line"
 }
 
-tpu_vm() {
-  local command=(gcloud compute tpus tpu-vm "$@" "--zone=$zone" ${project:+"--project=$project"})
+tpus() {
+  local command=(gcloud compute tpus "$@" "--zone=$zone" ${project:+"--project=$project"})
   if [[ $dry_run ]]; then printf '%s\n' "$(quoted "${command[@]}")"; else "${command[@]}"; fi
 }
 
-on_workers() { tpu_vm ssh "$name" "--worker=$worker" "--command=$(quoted "$@")"; }
+on_workers() { tpus tpu-vm ssh "$name" "--worker=$worker" "--command=$(quoted "$@")"; }
 
 create() {
   [[ $type ]] || fail "create needs --type, such as v5litepod-8 or v6e-64."
@@ -51,7 +53,9 @@ create() {
     esac
   fi
   say "To create: the ${spot:+spot }$type TPU $place. It is billed until you delete it."
-  tpu_vm create "$name" "--accelerator-type=$type" "--version=$runtime" ${spot:+--spot} \
+  local version=("--version=$runtime")
+  [[ ! $queued ]] || version=("--runtime-version=$runtime" "--node-id=$name")
+  tpus "$resource" create "$name" "--accelerator-type=$type" "${version[@]}" ${spot:+--spot} \
     --scopes=https://www.googleapis.com/auth/cloud-platform
 }
 
@@ -68,7 +72,7 @@ install() {
     (umask 077 && printf '%s' "$HF_TOKEN" >"$scratch/.deper-token")
     files+=("$scratch/.deper-token")
   fi
-  tpu_vm scp "${files[@]}" "$name:" --worker=all
+  tpus tpu-vm scp "${files[@]}" "$name:" --worker=all
   on_workers bash tpu_worker.sh install
 }
 
@@ -89,22 +93,23 @@ delete() {
     read -r -p "Type its name to go on: " answer || true
     [[ $answer == "$name" ]] || fail "nothing was deleted. Type $name when asked, or pass --yes."
   fi
-  tpu_vm delete "$name" --quiet
+  tpus "$resource" delete "$name" --quiet ${queued:+--force} # That takes its TPU with it.
 }
 
 verb=${1:-}
 case $verb in
   -h | --help) usage && exit ;;
-  create) own='--type --spot --runtime' ;;
+  create) own='--type --spot --runtime --queued' ;;
+  status) own='--queued' ;;
   install | stop) own='' ;;
   run) own='--' ;;
   logs) own='--worker --lines --follow' ;;
-  delete) own='--yes' ;;
+  delete) own='--yes --queued' ;;
   *) usage >&2 && exit 2 ;;
 esac
 shift
 
-name='' zone='' project='' dry_run='' type='' spot='' runtime='' follow='' yes=''
+name='' zone='' project='' dry_run='' type='' spot='' runtime='' follow='' yes='' queued=''
 worker=all lines=20
 while (($#)); do
   word=$1 option=${1%%=*}
@@ -117,8 +122,8 @@ while (($#)); do
   case $word in
     --) break ;;
     --dry-run) dry_run=1 ;;
-    --spot | --follow | --yes) printf -v "${word#--}" 1 ;;
-    --=* | --dry-run=* | --spot=* | --follow=* | --yes=*) fail "$option takes no value." ;;
+    --spot | --follow | --yes | --queued) printf -v "${word#--}" 1 ;;
+    --=* | --dry-run=* | --spot=* | --follow=* | --yes=* | --queued=*) fail "$option takes no value." ;;
     --*=?*) printf -v "${option#--}" %s "${word#*=}" ;;
     --*)
       [[ $word == "$option" && ${1:--} != -* ]] || fail "$option needs a value."
@@ -137,11 +142,14 @@ done
 [[ $zone ]] || fail "$verb needs --zone, such as us-west4-a."
 [[ $dry_run ]] || command -v gcloud >/dev/null ||
   fail "gcloud is not on the PATH. Install the Google Cloud CLI, or pass --dry-run."
+resource='tpu-vm'
+[[ ! $queued ]] || resource='queued-resources'
 place="$name in $zone of ${project:-the default project}"
 
 # shellcheck disable=SC2128 # ShellCheck takes `lines` for Bats' array of that name.
 case $verb in
   create) create ;;
+  status) tpus "$resource" describe "$name" "--format=value(state${queued:+.state})" ;;
   install) install ;;
   run) run "$@" ;;
   logs) on_workers bash tpu_worker.sh logs -n "$lines" ${follow:+-F} ;;

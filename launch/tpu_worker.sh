@@ -12,9 +12,13 @@ require_idle() { flock --nonblock 9 || fail "a run is going on. See tpu.sh logs 
 
 install() {
   require_idle
-  sudo apt-get -qq update
-  # Java is for METEOR. A new machine may still be busy with its own updates, and no one is there
-  # to say which services to restart.
+  # A new machine may still be busy with its own updates, and `update` has no option to wait.
+  local tries=60
+  until sudo apt-get -qq update; do
+    ((--tries)) || fail "apt-get update still fails after 10 minutes."
+    sleep 10
+  done
+  # Java is for METEOR. No one is there to say which services to restart.
   sudo env DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l apt-get -qq \
     -o DPkg::Lock::Timeout=600 install default-jre-headless python3-pip </dev/null >/dev/null
   python3 -m pip install --quiet --user uv # It brings a newer Python than the image has.

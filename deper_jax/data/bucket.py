@@ -7,6 +7,7 @@ import concurrent.futures
 import contextlib
 import errno
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,15 @@ from deper_jax.errors import DeperError
 
 SCHEME = "gs://"
 _AT_ONCE = 16
+# Google's libraries look for a cloud metadata server unless this is "true". The second variable
+# records that the value is ours and not the user's, for this process and for its children.
+_NO_CHECK, _OURS = "NO_GCE_CHECK", "DEPER_SET_NO_GCE_CHECK"
+
+
+def stay_local() -> None:
+    """Keeps Google's libraries from looking for a metadata server, until a bucket is used."""
+    if _NO_CHECK not in os.environ:
+        os.environ.update({_NO_CHECK: "true", _OURS: "true"})
 
 
 def is_remote(path: str | os.PathLike[str]) -> bool:
@@ -70,10 +80,17 @@ def for_each(action: Callable[[Any], None], items: Iterable[Any]) -> None:
         list(pool.map(action, items))
 
 
+def _allow_credentials() -> None:
+    """Undoes `stay_local`, since a cloud machine's credentials come from its metadata server."""
+    if os.environ.pop(_OURS, None) or _NO_CHECK not in os.environ:
+        os.environ[_NO_CHECK] = "false"
+        if metadata := sys.modules.get("google.auth.compute_engine._metadata"):
+            vars(metadata)["_NO_GCE_CHECK"] = False  # It read the variable when it was imported.
+
+
 @contextlib.contextmanager
 def _storage(key: str) -> Iterator[Any]:
-    # On a cloud machine the credentials come from its metadata server, which we otherwise shun.
-    os.environ.setdefault("NO_GCE_CHECK", "false")
+    _allow_credentials()
     try:
         import fsspec
 

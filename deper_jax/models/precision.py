@@ -1,5 +1,7 @@
 """The number format of the frozen models."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,9 +12,15 @@ _CHOICES = ("auto", "bfloat16", "float32")
 
 
 def resolve_dtype(name: str) -> np.dtype:
-    """`auto` is bfloat16 on accelerators, and float32 on a CPU, where bfloat16 is slower."""
+    """`auto` is bfloat16 where the device has it, and float32 where it would only be emulated."""
     if name not in _CHOICES:
         raise unknown("dtype", name, _CHOICES)
     if name == "auto":
-        name = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+        name = "bfloat16" if has_bfloat16(jax.local_devices()[0]) else "float32"
     return jnp.dtype(name)
+
+
+def has_bfloat16(device: Any) -> bool:
+    """TPUs have it, and NVIDIA's GPUs from compute capability 8 on, so not the T4 or the V100."""
+    capability = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return device.platform != "cpu" and not (capability.isdecimal() and int(capability) < 8)

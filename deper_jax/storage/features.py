@@ -4,6 +4,7 @@ import collections
 import contextlib
 import logging
 import os
+import shutil
 import tempfile
 import threading
 import time
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 Arrays = dict[str, np.ndarray]
 _MEMORY = 2**29
+_LISTING_SECONDS = 300
 _READER = 2  # Raise it whenever `open_image` gives other pixels for some file.
 
 
@@ -96,6 +98,8 @@ class FeatureCache:
         if self._disk_used is None:
             stats = {path: path.stat() for path in self._folder.glob("*.safetensors")}
             self._disk_used = sum(stat.st_size for stat in stats.values())
+            free = shutil.disk_usage(self._folder).free  # Checkpoints may need the same disk.
+            self._budget = min(self._budget, self._disk_used + free // 2)
             self._oldest_last = sorted(stats, key=lambda path: -stats[path].st_mtime)
         while self._disk_used + size > self._budget and self._oldest_last:
             path = self._oldest_last.pop()
@@ -113,25 +117,35 @@ class _BucketCache:
 
     def __init__(self, root: str, budget: int) -> None:
         self._key = f"{bucket.key_of(root)}/features"
-        used = sum(details["size"] for details in bucket.listing(self._key).values())
+        self._list()
+        used = sum(details["size"] for details in self._listed.values())
         self._room = (budget - used) // exchange.count()
 
     def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         with tempfile.TemporaryDirectory() as folder:
             key, path = f"{self._key}/{name}", Path(folder, name)
-            with contextlib.suppress(DeperError):  # Absent or damaged.
-                bucket.download(key, path)
-                return read_tensors(path, "features")[0]
+            with contextlib.suppress(DeperError):  # Damaged, or out of reach.
+                if key not in self._listed and time.monotonic() > self._stale_at:
+                    self._list()
+                if key in self._listed:
+                    bucket.download(key, path)
+                    return read_tensors(path, "features")[0]
             arrays = compute()
             if _finite(arrays) and _size(arrays) + 512 <= self._room:
                 content = tensor_bytes("features", arrays)
                 self._room -= len(content)
                 try:
                     bucket.write(key, content)
+                    self._listed[key] = {"size": len(content)}
                 except DeperError as error:
                     log.warning("Features are no longer shared. %s", error)
                     self._room = 0
             return arrays
+
+    def _list(self) -> None:
+        """One listing now and then saves a failing request for every image that is not there."""
+        self._stale_at = time.monotonic() + _LISTING_SECONDS
+        self._listed = bucket.listing(self._key)
 
 
 def _readable(path: str | os.PathLike[str]) -> bool:

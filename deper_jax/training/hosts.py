@@ -22,11 +22,16 @@ class Part(NamedTuple):
 
 def join() -> None:
     """Joins the other hosts if a launcher has set DEPER_COORDINATOR, and never looks for any."""
-    if not (address := os.environ.get("DEPER_COORDINATOR")):
-        return
     import jax
 
     if jax.distributed.is_initialized():
+        return
+    if not (address := os.environ.get("DEPER_COORDINATOR")):
+        if jax.process_count() > 1:  # A pod's chips find one another, though its hosts do not.
+            raise DeperError(
+                f"This is one of {jax.process_count()} hosts of a TPU slice, which would each "
+                "write the run. Set DEPER_COORDINATOR=auto on all of them, as launch/tpu.sh does."
+            )
         return
     settings = {} if address == "auto" else _settings(address)
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.

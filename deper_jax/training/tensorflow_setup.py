@@ -3,13 +3,15 @@
 import contextlib
 import os
 
-os.environ.setdefault("NO_GCE_CHECK", "true")
+from deper_jax.data import bucket
+
+bucket.stay_local()
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 # At 1, which JAX sets on import, tf.data warns of every batch that waits while a step compiles.
 if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 
-import tensorflow as tf
+import tensorflow as tf  # noqa: E402
 
 __all__ = ["tf"]
 

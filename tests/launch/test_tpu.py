@@ -70,6 +70,27 @@ def test_create(machine, tpu, given, kind, version):
     ]
 
 
+def test_a_queued_resource_is_asked_for_watched_and_deleted_with_its_tpu(machine, tpu):
+    tpu("create", *POD, "--type=v6e-8", "--spot", "--queued")
+    tpu("status", *POD, "--queued")
+    tpu("delete", *POD, "--queued", "--yes")
+    assert [" ".join(call[2:-1]) for call in machine.calls("gcloud")] == [
+        "queued-resources create pod --accelerator-type=v6e-8 --runtime-version=v2-alpha-tpuv6e "
+        "--node-id=pod --spot --scopes=https://www.googleapis.com/auth/cloud-platform",
+        "queued-resources describe pod --format=value(state.state)",
+        "queued-resources delete pod --quiet --force",
+    ]
+
+
+def test_install_waits_while_a_new_machine_holds_its_package_lists(machine, tpu, install):
+    install()
+    (machine.bin / "sleep").unlink()
+    machine.stand_in("sleep", 'date >"$HOME/free"')
+    machine.stand_in("sudo", "[[ -f $HOME/free ]]")
+    assert tpu("install", *POD).stdout.count("installed") == 2
+    assert machine.calls("sleep") == [["10"]] * 2
+
+
 def test_install_sends_the_package_and_keeps_the_token_off_command_lines(machine, tpu, install):
     for home in install(HF_TOKEN="hf_example"):
         with tarfile.open(home / "deper-jax.tar.gz") as archive:

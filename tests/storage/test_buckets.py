@@ -1,11 +1,14 @@
+import os
 import shutil
+import sys
 import time
+import types
 
 import numpy as np
 import pytest
 
 from deper_jax import DeperError, Persona, Study
-from deper_jax.data import copies
+from deper_jax.data import bucket, copies
 from deper_jax.storage import mirror
 from deper_jax.storage.features import FeatureCache
 from deper_jax.storage.folder import Folder
@@ -152,3 +155,26 @@ def test_a_copy_that_was_cut_short_is_fetched_again(buckets):
     buckets.pipe_file("b/model/weights", b"whole")
     (copies.local_copy("gs://b/model") / "weights").write_bytes(b"who")
     assert (copies.local_copy("gs://b/model") / "weights").read_bytes() == b"whole"
+
+
+@pytest.mark.parametrize(("users", "for_a_bucket"), [(None, "false"), ("true", "true")])
+def test_a_local_run_leaves_a_later_one_its_credentials(users, for_a_bucket, buckets, monkeypatch):
+    environment, metadata = {"NO_GCE_CHECK": users} if users else {}, types.ModuleType("metadata")
+    metadata._NO_GCE_CHECK = True
+    monkeypatch.setattr(bucket, "os", types.SimpleNamespace(environ=environment, fspath=os.fspath))
+    monkeypatch.setitem(sys.modules, "google.auth.compute_engine._metadata", metadata)
+    bucket.stay_local()
+    assert environment["NO_GCE_CHECK"] == "true"
+    bucket.write("bucket/note", b"")
+    bucket.stay_local()
+    assert environment == {"NO_GCE_CHECK": for_a_bucket}
+    assert metadata._NO_GCE_CHECK is (users == "true")
+
+
+def test_features_that_no_one_has_computed_cost_no_request(buckets, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPER_CACHE", "gs://bucket/cache")
+    monkeypatch.setattr(bucket, "download", lambda *_: pytest.fail("It asked the bucket."))
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
+    (tmp_path / "image").write_bytes(b"pixels")
+    FeatureCache(1.0).get("model", tmp_path / "image", lambda: {"x": np.ones(3)})
+    assert len(buckets.find("bucket/cache/features")) == 1

@@ -1,4 +1,5 @@
 import os
+import types
 
 import numpy as np
 import pytest
@@ -57,3 +58,11 @@ def test_the_budget_holds_and_old_files_make_room(computed, tmp_path):
         os.utime(file, (0, 0))
     assert [computed(b"ccc", gigabytes=1e-5) for _ in range(2)] == [True, False]
     assert sum(file.stat().st_size for file in stored(tmp_path)) <= 10_000
+
+
+def test_half_of_the_disk_is_left_free(computed, tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: types.SimpleNamespace(free=20_000))
+    cache = FeatureCache(100.0)
+    for content in (b"a", b"bb", b"ccc"):
+        computed(content, cache=cache)
+    assert len(stored(tmp_path)) == 2

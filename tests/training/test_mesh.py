@@ -53,3 +53,9 @@ def test_gpu_hosts_compile_every_program_together(platform, count, cached, monke
     monkeypatch.setenv("DEPER_COORDINATOR", "auto")
     hosts.join()
     assert settings.get("jax_enable_compilation_cache", True) == cached
+
+
+def test_a_pods_hosts_do_not_start_apart(monkeypatch):
+    monkeypatch.setattr("jax.process_count", lambda: 4)
+    with pytest.raises(DeperError, match=r"one of 4 hosts.*DEPER_COORDINATOR=auto"):
+        hosts.join()
