@@ -32,7 +32,7 @@ class FrozenModels:
 
     @classmethod
     def load(cls, config: Any, run: Run | None = None, disk_gb: float = 0.0) -> Self:
-        """Loads the models that `config` names. With a `run`, they must be the run's own.
+        """Loads the models that `config` names. A `run` must have been trained with them.
 
         Features are kept on disk only within `disk_gb`, which is for training and evaluation.
         """

@@ -21,9 +21,8 @@ MOST_EXAMPLES = 8
 class PersonaCheck(NamedTuple):
     """The result of comparing a persona with the average one on held-out descriptions.
 
-    Without a `basis` there was no check, and `summary` says why.
-
-    The losses are means over the examples of each one's loss per token, as in an evaluation.
+    Without a `basis` there was no check, and `summary` says why. The losses are means over the
+    examples of each one's loss per token, as in an evaluation.
     """
 
     summary: str

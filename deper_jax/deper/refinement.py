@@ -29,9 +29,8 @@ def tune(
 ) -> Embedding:
     """Takes gradient steps from `start` on all trials but the last, and returns the best embedding.
 
-    The best is the one, `start` included, under which the last trial is most likely.
-
-    Without a `model` to `adapt` it, the embedding is the soft prompt itself.
+    The best is the one, `start` included, under which the last trial is most likely. Without a
+    `model` to `adapt` it, the embedding is the soft prompt itself.
     """
     *examples, held_out = trials
     if not examples:

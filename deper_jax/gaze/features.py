@@ -35,10 +35,9 @@ class View:
 class FeatureExtractor:
     """Gives a picture's regions and features, from pretrained models or from a feature file.
 
-    The ResNet and the detector are loaded when first needed.
-
-    With a `run`, they must be those that it was trained with. Features are kept on disk only within
-    `disk_gb`, which is for training and evaluation.
+    The ResNet and the detector are loaded when first needed. With a `run`, they must be those that
+    it was trained with. Features are kept on disk only within `disk_gb`, which is for training and
+    evaluation.
     """
 
     def __init__(

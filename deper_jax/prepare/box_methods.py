@@ -18,6 +18,8 @@ from deper_jax.errors import DeperError
 
 
 class Boxes(NamedTuple):
+    """One trial's new boxes, with a label for each where the method has them."""
+
     rows: np.ndarray  # As in `Trial.boxes`.
     labels: Sequence[str] = ()
 
@@ -49,7 +51,10 @@ class BoxMethod(abc.ABC):
 
 
 class FixationBoxes(BoxMethod):
-    """The supplement's section 6.1: a SAM2 mask at each fixation, then non-maximum suppression."""
+    """Makes boxes from a SAM2 mask at each fixation, followed by non-maximum suppression.
+
+    This is section 6.1 of DEPER's supplement.
+    """
 
     def __init__(self, trials: Sequence[Trial], model: str = "", overlap: float = 0.5) -> None:
         if not any(len(trial.fixations) for trial in trials):
@@ -87,7 +92,10 @@ class FixationBoxes(BoxMethod):
 
 
 class NounBoxes(BoxMethod):
-    """The supplement's section 3: a grounding model's box for each noun, in noun order."""
+    """Simulates attention with a grounding model's box for each noun, in the order of the nouns.
+
+    This is section 3 of DEPER's supplement.
+    """
 
     def __init__(
         self,
@@ -138,7 +146,7 @@ class NounBoxes(BoxMethod):
 
 
 class PointerBoxes(BoxMethod):
-    """The gazing pattern that a trained pointer network predicts from the image."""
+    """Simulates attention with the gazing pattern that a pointer network predicts for the image."""
 
     def __init__(self, regions_of: Callable[[Path], Any], identity: Any) -> None:
         """`regions_of` gives an image's regions in order, each with a `box` and a `label`."""
@@ -160,6 +168,7 @@ class PointerBoxes(BoxMethod):
 def owlvit(
     trials: Sequence[Trial], model: str = "", threshold: float = 0.02, language: str = ENGLISH
 ) -> BoxMethod:
+    """Returns the method that finds each noun's box with OWL-ViT."""
     from deper_jax.prepare.annotators.detector import OWLVIT, Detector
 
     return NounBoxes(
@@ -170,6 +179,7 @@ def owlvit(
 def grounding_dino(
     trials: Sequence[Trial], model: str = "", threshold: float = 0.25, language: str = ENGLISH
 ) -> BoxMethod:
+    """Returns the method that finds each noun's box with GroundingDINO."""
     from deper_jax.prepare.annotators.grounder import GROUNDING_DINO, Grounder
 
     return NounBoxes(

@@ -32,6 +32,7 @@ class ImageEntry:
     boxes: dict[Any, tuple[list[float], str, bool]] = dataclasses.field(default_factory=dict)
 
     def regions(self) -> Regions:
+        """Returns the labelled boxes as regions, the most prominent first."""
         if not self.boxes or not self.size:
             return NO_REGIONS
         boxes, labels, crowds = zip(*self.boxes.values(), strict=True)
@@ -39,7 +40,10 @@ class ImageEntry:
 
 
 class Annotations:
-    """Joins any number of files by image id. An annotation that two files share counts once."""
+    """The captions, boxes and splits of any number of files, joined by image id.
+
+    An annotation that two files share counts once.
+    """
 
     def __init__(self) -> None:
         self.entries: dict[str, ImageEntry] = {}
@@ -48,21 +52,25 @@ class Annotations:
 
     def add_captions(self, path: Path) -> None:
         with parsed(path, "COCO's captions") as content:
-            for number, entry, note in self._annotations(path, content):
-                text = note.get("caption")
+            for number, entry, annotation in self._annotations(path, content):
+                text = annotation.get("caption")
                 self._add_caption(
-                    entry, (note.get("id", (path, number)), str(text)), text, path, number
+                    entry, (annotation.get("id", (path, number)), str(text)), text, path, number
                 )
 
     def add_instances(self, path: Path) -> None:
         with parsed(path, "COCO's instances") as content:
             names = {image_id(each["id"]): _label(each) for each in content["categories"]}
             self.labels |= dict.fromkeys(names.values())
-            boxes = [box for note in content["annotations"] if (box := _corners(note.get("bbox")))]
+            boxes = [
+                box
+                for annotation in content["annotations"]
+                if (box := _corners(annotation.get("bbox")))
+            ]
             if boxes and all(0 <= value <= 1.01 for box in boxes for value in box):
                 raise DeperError(f"{path}: the boxes look like fractions. Give them in pixels.")
-            for number, entry, note in self._annotations(path, content):
-                box, category = _corners(note.get("bbox")), note.get("category_id")
+            for number, entry, annotation in self._annotations(path, content):
+                box, category = _corners(annotation.get("bbox")), annotation.get("category_id")
                 if (label := names.get(image_id(category))) is None:
                     self._exclude(path, number, f"unknown category: {category}")
                 elif not box:
@@ -72,8 +80,8 @@ class Annotations:
                 elif not _is_on(box, entry.size):
                     self._exclude(path, number, f"box is empty or off the image: {entry.name}")
                 else:
-                    key = note.get("id", (path, number)), *box
-                    entry.boxes[key] = box, label, bool(note.get("iscrowd"))
+                    key = annotation.get("id", (path, number)), *box
+                    entry.boxes[key] = box, label, bool(annotation.get("iscrowd"))
 
     def add_split(self, path: Path) -> None:
         """Reads Karpathy's split, whose captions serve for the images that have none yet."""
@@ -88,6 +96,7 @@ class Annotations:
                     self._add_caption(entry, index, sentence["raw"], path, number)
 
     def entry(self, identifier: object, name: str | None, path: Path, number: int) -> ImageEntry:
+        """Returns an image's entry, which is made if it is new. An id with two names is refused."""
         key = image_id(identifier)
         entry = self.entries.setdefault(key, ImageEntry(name or key, (path.name, number)))
         if name and entry.name == key:
@@ -108,11 +117,11 @@ class Annotations:
             size = float(image.get("width") or 0), float(image.get("height") or 0)
             if all(0 < side < math.inf for side in size):
                 entry.size = size
-        for number, note in enumerate(content["annotations"], 1):
-            if found := self.entries.get(image_id(note.get("image_id"))):
-                yield number, found, note
+        for number, annotation in enumerate(content["annotations"], 1):
+            if found := self.entries.get(image_id(annotation.get("image_id"))):
+                yield number, found, annotation
             else:
-                self._exclude(path, number, f"image is not listed: {note.get('image_id')}")
+                self._exclude(path, number, f"image is not listed: {annotation.get('image_id')}")
 
     def _add_caption(self, entry: ImageEntry, key: Any, text: Any, path: Path, number: int) -> None:
         if not isinstance(text, str) or not any(map(str.isalnum, text)):
@@ -141,6 +150,7 @@ def parsed(path: Path, layout: str, shrink: Any = None) -> Iterator[Any]:
 
 
 def split_named(name: str, place: str) -> str:
+    """Returns the split that one of Karpathy's names stands for. `restval` is `train`."""
     if (split := _SPLITS.get(name.strip().lower())) is None:
         raise DeperError(f"{place}: the split is {name!r}, not one of {', '.join(_SPLITS)}.")
     return split

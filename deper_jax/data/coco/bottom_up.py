@@ -86,7 +86,7 @@ class FeatureFile(abc.ABC):
 
     @abc.abstractmethod
     def _index(self) -> dict[str, Any]:
-        """Where each image lies. Also sets `identity`."""
+        """Returns where each image lies in the file, and sets `identity`."""
 
     @abc.abstractmethod
     def _stored(self, place: Any) -> _Stored: ...
@@ -110,9 +110,9 @@ class FeatureFile(abc.ABC):
 
 
 class _Tsv(FeatureFile):
-    """Six columns: id, width, height, count, boxes, features.
+    """Tab-separated features, in six columns: id, width, height, count, boxes and features.
 
-    Or ten: name, height, width, classes, three unused ones, count, boxes, features.
+    Others have ten: name, height, width, classes, three unused ones, count, boxes and features.
     """
 
     def _index(self) -> dict[str, Any]:
@@ -135,7 +135,7 @@ class _Tsv(FeatureFile):
 
 
 class _Npz(FeatureFile):
-    """`NAME_att/ID.npz` with `feat`, beside `NAME_box/ID.npy`."""
+    """A folder of `NAME_att/ID.npz` files that hold `feat`, with the boxes in `NAME_box/ID.npy`."""
 
     def _index(self) -> dict[str, Any]:
         files = sorted(self.path.glob("*.npz"))
@@ -155,7 +155,10 @@ class _Npz(FeatureFile):
 
 
 class _Hdf5(FeatureFile):
-    """`ID_features`, and maybe `ID_boxes` and `ID_cls_probs`, whose first class is background."""
+    """An HDF5 file of `ID_features`, and maybe `ID_boxes` and `ID_cls_probs`.
+
+    The first class of `ID_cls_probs` is the background.
+    """
 
     has_entity_rows = True
 
@@ -173,11 +176,13 @@ class _Hdf5(FeatureFile):
         return {image_id(name): name for name in names}
 
     def _stored(self, place: Any) -> _Stored:
-        boxes, chances = (self._file.get(f"{place}_{part}") for part in ("boxes", "cls_probs"))
+        boxes, probabilities = (
+            self._file.get(f"{place}_{part}") for part in ("boxes", "cls_probs")
+        )
         return _Stored(
             len(self._file[f"{place}_features"]),
             None if boxes is None else boxes[()],
-            classes=None if chances is None else chances[:, 1:].argmax(axis=1),
+            classes=None if probabilities is None else probabilities[:, 1:].argmax(axis=1),
         )
 
     def _features(self, place: Any) -> np.ndarray:

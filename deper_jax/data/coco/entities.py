@@ -71,5 +71,8 @@ def _detection(row: Any, box: Any) -> Detection:
 
 
 def _letters(caption: str) -> str:
-    """The release lower-cases captions and deletes their punctuation."""
+    """Reduces a caption to lower-case letters and digits, by which the file's captions match.
+
+    The release lower-cases captions and deletes their punctuation.
+    """
     return "".join(filter(str.isalnum, caption.lower()))

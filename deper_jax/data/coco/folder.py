@@ -49,14 +49,14 @@ class CocoFolder:
         featured: Container[str] | None = None,
     ) -> Self:
         """Reads the folder. `featured` holds the ids in the feature file, where there is one."""
-        notes = read_annotations(path, entities)
-        has_split = any(entry.split for entry in notes.entries.values())
+        annotations = read_annotations(path, entities)
+        has_split = any(entry.split for entry in annotations.entries.values())
         pictures = (file for file in visible_files(path) if file.suffix.lower() in IMAGE_SUFFIXES)
-        files = match_files(notes.entries, pictures)
+        files = match_files(annotations.entries, pictures)
 
         def check(key: str) -> Path | str | None:
             """The picture's file, or what rules the image out."""
-            entry = notes.entries[key]
+            entry = annotations.entries[key]
             if not entry.captions:
                 return "image has no caption"
             if has_split and not entry.split:
@@ -65,16 +65,16 @@ class CocoFolder:
                 return "image is not in the feature file"
             return None if isinstance(files[key], str) and not needs_pixels else files[key]
 
-        found = {key: check(key) for key in notes.entries}
+        found = {key: check(key) for key in annotations.entries}
         if needs_pixels:
             damaged = damaged_images({key: f for key, f in found.items() if isinstance(f, Path)})
             found |= {key: f"image cannot be used: {fault}" for key, fault in damaged.items()}
         usable = {key: file for key, file in found.items() if not isinstance(file, str)}
         drawn = {} if has_split else _drawn_split(usable)
         photos = []
-        for key, entry in sorted(notes.entries.items()):
+        for key, entry in sorted(annotations.entries.items()):
             if isinstance(file := found[key], str):
-                notes.excluded.append(Exclusion(*entry.place, f"{file}: {entry.name}"))
+                annotations.excluded.append(Exclusion(*entry.place, f"{file}: {entry.name}"))
                 continue
             photos.append(
                 Photo(
@@ -88,9 +88,13 @@ class CocoFolder:
                 )
             )
         if not photos:
-            cause = f" The last fault: {notes.excluded[-1].reason}." if notes.excluded else ""
+            cause = (
+                f" The last fault: {annotations.excluded[-1].reason}."
+                if annotations.excluded
+                else ""
+            )
             raise DeperError(f"{path} has no usable image with a caption.{cause}")
-        return cls(path, photos, list(notes.labels), has_split, notes.excluded)
+        return cls(path, photos, list(annotations.labels), has_split, annotations.excluded)
 
 
 def read_annotations(folder: Path, entities: Entities | None = None) -> Annotations:
@@ -112,16 +116,16 @@ def read_annotations(folder: Path, entities: Entities | None = None) -> Annotati
         )
     if len(set(map(file_digest, copies := named("dataset_coco")))) > 1:
         raise DeperError(f"{' and '.join(map(str, copies))} differ. Keep the split that is meant.")
-    notes = Annotations()
+    annotations = Annotations()
     for file in named("captions"):
-        notes.add_captions(file)
+        annotations.add_captions(file)
     for file in named("instances"):
-        notes.add_instances(file)
+        annotations.add_instances(file)
     for file in splits[:1]:
-        notes.add_split(file)
+        annotations.add_split(file)
     if entities:
-        entities.complete(notes)
-    return notes
+        entities.complete(annotations)
+    return annotations
 
 
 def match_files(entries: Mapping[str, ImageEntry], files: Iterable[Path]) -> dict[str, Path | str]:

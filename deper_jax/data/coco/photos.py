@@ -27,6 +27,7 @@ class Regions:
 
     @classmethod
     def of_pixels(cls, boxes: object, size: Sequence[float], labels: Sequence[str]) -> Self:
+        """Makes regions from boxes in the pixels of an image of this width and height."""
         fractions = np.reshape(np.asarray(boxes, float), (-1, 4)) / np.tile(size, 2)
         return cls(fractions.clip(0, 1).astype(np.float32), tuple(labels))
 
@@ -50,7 +51,7 @@ class Regions:
         return type(self)(self.boxes[list(indices)], tuple(self.labels[i] for i in indices))
 
     def ranked(self, crowds: Sequence[bool]) -> Self:
-        """The largest of each label, and then the rest, so that many of a kind hide no other.
+        """Sorts the largest region of each label first, so that many of a kind hide no other.
 
         A box around a whole crowd counts as the smallest.
         """
@@ -81,7 +82,10 @@ class Photo:
 
 
 def image_id(name: object) -> str:
-    """`COCO_val2014_000000391895.jpg`, `000000391895` and 391895 are one image."""
+    """Returns the id by which an image is matched across files.
+
+    `COCO_val2014_000000391895.jpg`, `000000391895` and 391895 are one image.
+    """
     name = int(name) if isinstance(name, float) and name.is_integer() else name
     stem = re.sub(r"\.[a-zA-Z]\w{1,3}$", "", PurePosixPath(str(name).replace("\\", "/")).name)
     match = _COCO_NAME.fullmatch(stem)

@@ -8,11 +8,11 @@ from deper_jax.data.study.trial import Trial
 
 
 def trajectory(trial: Trial, window: float) -> np.ndarray:
-    """Rows of (x0, y0, x1, y1, duration) in viewing order; an unknown duration is NaN.
+    """Returns a trial's attention as rows of (x0, y0, x1, y1, duration), in viewing order.
 
     These are the trial's boxes, if it has any. Otherwise each fixation gets a window whose sides
     are `window` times the image's, and a run of windows that each overlap the one before becomes
-    one box around them all, with their durations summed.
+    one box around them all, with their durations summed. An unknown duration is NaN.
     """
     if len(trial.boxes) or not len(trial.fixations):
         return np.array(trial.boxes, np.float32).reshape(-1, 5)
@@ -27,7 +27,10 @@ def trajectory(trial: Trial, window: float) -> np.ndarray:
 
 
 def overlap(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Intersection over union of rows of (x0, y0, x1, y1), which broadcast. 0 without any area."""
+    """Returns the intersection over union of rows of (x0, y0, x1, y1), which broadcast.
+
+    It is 0 for boxes without any area.
+    """
     top_left = np.maximum(boxes[..., :2], others[..., :2])
     shared = (np.minimum(boxes[..., 2:], others[..., 2:]) - top_left).clip(0).prod(axis=-1)
     areas = sum((rows[..., 2:] - rows[..., :2]).prod(axis=-1) for rows in (boxes, others))
@@ -35,7 +38,7 @@ def overlap(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def suppress(boxes: np.ndarray, scores: np.ndarray, most_overlap: float) -> np.ndarray:
-    """Non-maximum suppression. For each box, the index of the kept box that stands for it."""
+    """Runs non-maximum suppression, and returns for each box the index of the one kept for it."""
     keeper = np.full(len(boxes), -1)
     for best in np.argsort(-scores, kind="stable"):
         if keeper[best] < 0:
@@ -47,7 +50,7 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, most_overlap: float) -> np.n
 def objects_in_order(
     boxes: np.ndarray, scores: np.ndarray, durations: np.ndarray, most_overlap: float
 ) -> np.ndarray:
-    """From a box for each fixation to a trajectory with a row for each distinct object.
+    """Merges a box for each fixation into a trajectory with a row for each distinct object.
 
     An object has the best of its boxes, the sum of its durations and the place of its first look.
     """
@@ -57,16 +60,17 @@ def objects_in_order(
 
 
 def with_noise(trial: Trial, drop: float, offset: float, random: np.random.Generator) -> Trial:
-    """Offset&Cut: each box, or else fixation, is dropped with probability `drop`.
+    """Returns the trial with the paper's Offset&Cut noise on its boxes, or else its fixations.
 
-    At least one stays, and those that do move by a normal offset with deviation `offset`.
+    Each is dropped with probability `drop`. At least one stays, and those that do move by a normal
+    offset with deviation `offset`.
     """
     if not trial.has_attention:
         return trial
     field, points = ("boxes", 2) if len(trial.boxes) else ("fixations", 1)
     rows = np.array(getattr(trial, field), np.float32)
-    luck = random.random(len(rows))
-    rows = rows[luck >= min(drop, luck.max())]
+    draws = random.random(len(rows))
+    rows = rows[draws >= min(drop, draws.max())]
     shift = np.tile(random.normal(0, offset, (len(rows), 2)), points)
     rows[:, : 2 * points] = (rows[:, : 2 * points] + shift).clip(0, 1)
     return dataclasses.replace(trial, **{field: rows})  # type: ignore[arg-type]

@@ -29,7 +29,7 @@ _INK, _WOOD, _GLASS = "#2d2a32", "#7a4a25", "#f2fbff"
 
 @dataclasses.dataclass(frozen=True)
 class Thing:
-    """Fills a square of side `size` around (x, y), in fractions of the picture."""
+    """An object in a scene. It fills a square of side `size` around (x, y), in fractions."""
 
     kind: str
     colour: str

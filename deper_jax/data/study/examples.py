@@ -1,4 +1,4 @@
-"""Checks on trials that were made in Python, and so have not been through a study's."""
+"""Checks trials that were made in Python, which have not been through a study's checks."""
 
 import os
 from collections.abc import Sequence

@@ -9,7 +9,7 @@ from deper_jax.data.study.trial import Trial
 
 
 def with_copies_in_one_scene(trials: Sequence[Trial]) -> list[Trial]:
-    """Scenes that share a picture, pixel for pixel, become the one whose name comes first."""
+    """Merges scenes that share a picture, pixel for pixel, into the one whose name comes first."""
     pixels, joined = _pixels(trials), dict[str, str]()
     scene_of_picture: dict[str, str] = {}
 
@@ -27,7 +27,7 @@ def with_copies_in_one_scene(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def content_marks(trials: Sequence[Trial]) -> dict[Trial, list[str]]:
-    """Short hashes, of which two trials share one only if they are the same trial.
+    """Returns each trial's short digests. Two trials share one only if they are the same trial.
 
     They are the same where they have the same words, apart from case and spacing, and either the
     same picture or the same attention. The latter holds for pictures that were saved anew.

@@ -52,27 +52,30 @@ def pixel_digests(files: Mapping[str, Path]) -> dict[str, str]:
 
 
 def _for_each(
-    files: Mapping[str, Path], examine: Callable[[str], str], task: str, *settings: object
+    files: Mapping[str, Path], examine: Callable[[str], str], label: str, *settings: object
 ) -> dict[str, str]:
-    """Returns each file's result, which is a single word. An empty one is never remembered."""
+    """Examines each file on several threads, and returns the results, which are single words.
+
+    An empty result is never remembered.
+    """
     large = len(files) >= _REMEMBERED_FROM
-    notes = _Notes(digest(task, settings, _common_folder(files))) if large else None
-    stamps = {name: _stamp(path) for name, path in files.items()} if notes else {}
-    known = notes.read() if notes else {}
+    cache = _ResultCache(digest(label, settings, _common_folder(files))) if large else None
+    stamps = {name: _stamp(path) for name, path in files.items()} if cache else {}
+    known = cache.read() if cache else {}
     results = {name: known[stamp] for name, stamp in stamps.items() if stamp in known}
 
     def examine_all(names: list[str]) -> list[str]:
         return list(map(examine, names))
 
     pending = (name for name in files if name not in results)
-    progress = tqdm(desc=task, total=len(files) - len(results), unit="image", delay=2, leave=False)
+    progress = tqdm(desc=label, total=len(files) - len(results), unit="image", delay=2, leave=False)
     with progress, ThreadPoolExecutor(_THREADS) as pool:
         while batch := list(itertools.islice(pending, _BATCH)):
             shares = [batch[i::_THREADS] for i in range(_THREADS)]
             for names, found in zip(shares, pool.map(examine_all, shares), strict=True):
                 results.update(zip(names, found, strict=True))
-            if notes:
-                notes.add({stamps[name]: results[name] for name in batch})
+            if cache:
+                cache.add({stamps[name]: results[name] for name in batch})
             progress.update(len(batch))
     return results
 
@@ -83,7 +86,7 @@ def _common_folder(files: Mapping[str, Path]) -> str:
 
 
 def _stamp(path: Path) -> str:
-    """Changes whenever the file does, and is empty for a file that cannot be reached."""
+    """Returns a digest that changes whenever the file does, or "" if it cannot be reached."""
     try:
         stat = path.stat()
     except OSError:
@@ -96,8 +99,11 @@ def _checksum(stamp: str, result: str) -> str:
     return f"{zlib.crc32((stamp + result).encode()):08x}"
 
 
-class _Notes:
-    """Lines of `stamp result checksum` in the cache. The work for a lost one is done again."""
+class _ResultCache:
+    """A cache file of each image's result, in lines of `stamp result checksum`.
+
+    The work for a lost line is done again.
+    """
 
     def __init__(self, key: str) -> None:
         self._path = cache_dir("images", f"{key[:32]}.txt")

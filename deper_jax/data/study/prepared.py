@@ -93,6 +93,7 @@ def written_rows(table: Path) -> Iterator[dict[str, str]]:
 
 
 def read_exclusions(folder: Path) -> list[Exclusion]:
+    """Reads the rows that a prepared study left out, from its excluded.csv."""
     try:
         rows = written_rows(folder / EXCLUDED)
         return [Exclusion(row["file"], int(row["row"]), row["reason"]) for row in rows]
@@ -151,6 +152,7 @@ def check_rows_kept(folder: Path, draft: Path) -> None:
 
 
 def would_lose(folder: Path, cause: str) -> DeperError:
+    """Returns the error that refuses to replace an earlier study, for the given `cause`."""
     return DeperError(
         f"{folder} holds an earlier study, which would be lost: {cause}. "
         "Give --out another folder, or delete that one first."

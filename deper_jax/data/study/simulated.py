@@ -39,6 +39,7 @@ class Viewer:
     seen: bool = True
 
     def look(self, things: Sequence[Thing]) -> list[Thing]:
+        """Returns the things that the viewer looks at and names, in order."""
         keys: dict[str, Callable[[Thing], float]] = {
             "rightward": lambda thing: thing.x,
             "leftward": lambda thing: -thing.x,
@@ -77,7 +78,10 @@ VIEWERS = (
 
 
 def draw_study(folder: str | os.PathLike[str], seed: int = 0) -> None:
-    """Writes `images/`, `descriptions.csv` and `fixations.csv`. A seed always gives the same."""
+    """Writes the simulated study: `images/`, `descriptions.csv` and `fixations.csv`.
+
+    One seed always gives the same files.
+    """
     folder = Path(folder)
     rng = random.Random(seed)
     descriptions: list[tuple] = [("subject", "image", "description", "split")]

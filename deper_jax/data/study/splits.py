@@ -19,7 +19,7 @@ _DRAWS = 20
 def with_splits(
     study: Study, seed: int, k_support: int, unseen: Collection[str] | None = None
 ) -> tuple[Trial, ...]:
-    """The trials in file order, each with the study's own split or else a seeded one.
+    """Returns the trials in file order, each with the study's own split or else a seeded one.
 
     Scenes go to train, val and test at about 70:10:20. A fifth of the subjects are unseen, and
     their rows in training scenes are support. Row order has no effect. Where `unseen` is given,
@@ -52,7 +52,7 @@ def with_splits(
 
 
 def as_strangers(study: Study, seed: int, k_support: int) -> tuple[Trial, ...]:
-    """The trials in file order, split so that every subject is unseen.
+    """Returns the trials in file order, split so that every subject is unseen.
 
     Training rows become support. Without a split column, `k_support` seeded rows of each
     subject are support, as are any others of the same scenes, and the rest are test.
@@ -77,7 +77,7 @@ def as_strangers(study: Study, seed: int, k_support: int) -> tuple[Trial, ...]:
 
 
 def enrolment_trials(trials: Sequence[Trial], k_seen: int, k_support: int) -> list[Trial]:
-    """Those of one subject's trials that make their persona. None is a val or test trial."""
+    """Chooses those of one subject's trials that make their persona, never a val or test trial."""
     for split, limit in (("train", k_seen), ("support", k_support), (None, k_seen)):
         if chosen := [trial for trial in trials if trial.split == split]:
             return chosen[:limit]

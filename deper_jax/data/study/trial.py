@@ -8,7 +8,9 @@ import numpy as np
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True, slots=True)
 class Trial:
-    """Coordinates are fractions of the upright image from its top left; times are seconds.
+    """One person's description of one image, with where they looked.
+
+    Coordinates are fractions of the upright image from its top left, and times are in seconds.
 
     Attributes:
         image: The picture's file. For enrolling, a PIL image will do too.

@@ -113,7 +113,7 @@ class StudyWriter:
                 raise error
 
     def check_keeps(self, trials: Collection[tuple[str, str]]) -> None:
-        """Refuses before any slow work if a study of these subjects and images would be refused."""
+        """Refuses new trials that lack one of the earlier study's. Call it before any slow work."""
         prepared.check_trials_kept(self._out, trials)
 
     def name_of(self, file: Path | str) -> str:

@@ -17,6 +17,7 @@ class CutOff(Exception):
 
 
 def row_error(path: Path, number: int, message: str) -> DeperError:
+    """Returns an error whose message begins with the file and the row."""
     return DeperError(f"{path}, row {number}: {message}")
 
 

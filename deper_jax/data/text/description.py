@@ -28,6 +28,7 @@ class Description(str):
 
     @classmethod
     def of_blank(cls, max_chars: int | None = None) -> Self:
+        """Returns the description of a picture that is one flat colour."""
         description = cls(_BLANK)
         description.blank = True
         return ended_cleanly(description, max_chars)
@@ -42,7 +43,7 @@ def check_max_chars(max_chars: int | None) -> None:
 
 
 def ended_cleanly(description: _Text, max_chars: int | None, *, whole_words: bool = False) -> _Text:
-    """The description up to any loop, and cut back if it broke off or is too long.
+    """Ends a description before any loop, and cuts it back if it broke off or is too long.
 
     `whole_words` says that the model's tokens are words, so that none can have been cut in two.
     """

@@ -46,7 +46,7 @@ _UNFINISHED = re.compile(
 
 
 def cut_back(text: str, max_chars: int | None = None) -> str:
-    """The start of `text` up to its last whole sentence, or else clause, or else word.
+    """Cuts `text` back to its last whole sentence, or else clause, or else word.
 
     The text is taken to have broken off, so a last word with nothing after it may be half of one.
     An end is passed over where it would leave a quote open, or a word such as "the" dangling.
@@ -64,7 +64,7 @@ def cut_back(text: str, max_chars: int | None = None) -> str:
 
 
 def _ends(text: str, limit: int) -> Iterator[int]:
-    """The best first."""
+    """Yields the places at which the text can end within `limit`, the best first."""
     sentences = [found.end() for found in _SENTENCE.finditer(text) if _ends_sentence(found)]
     yield from (end for end in reversed(sentences) if end <= limit)
 
@@ -101,7 +101,7 @@ def _has_words(head: str) -> bool:
 
 
 def _divides(text: str, at: int) -> bool:
-    """Not between a letter and its accent, or within a joined emoji."""
+    """Whether a cut at `at` keeps every letter with its accent, and every joined emoji whole."""
     after = text[at : at + 1]
     marked = bool(after) and (unicodedata.category(after)[0] == "M" or "🏻" <= after <= "🏿")
     return not marked and "\u200d" not in (text[at - 1 : at], after)

@@ -13,14 +13,17 @@ _LONGEST = 5  # Words in a name.
 
 
 class Mention(NamedTuple):
+    """A name in a caption, with the index of the region that it refers to."""
+
     name: str
     region: int
 
 
 def ground(caption: str, labels: Sequence[str]) -> list[Mention]:
-    """A name takes the first region of its class, and a class counts once.
+    """Returns the regions that a caption names, in order.
 
-    A label may hold several names, parted by commas. Other names are known for COCO's classes.
+    A name takes the first region of its class, and a class counts once. A label may hold several
+    names, parted by commas. Other names are known for COCO's classes.
     """
     called, mentions = _regions_by_name(tuple(labels)), {}
     for name in _nouns(words_of(re.sub(r"['’]s\b", "", caption)), called):
@@ -30,6 +33,7 @@ def ground(caption: str, labels: Sequence[str]) -> list[Mention]:
 
 
 def is_person(label: str) -> bool:
+    """Whether a label names a person, as "man" and "skier" do."""
     return any("person" in _classes().get(name, ()) for name in _own_names(label))
 
 
@@ -44,7 +48,10 @@ def _regions_by_name(labels: tuple[str, ...]) -> dict[str, int]:
 
 
 def _nouns(words: list[str], names: Container[str]) -> Iterator[str]:
-    """Those of `names` and of the lexicon. The longest wins, so that a hot dog is no dog."""
+    """Yields the nouns among `words` that are in `names` or in the lexicon.
+
+    The longest name wins, so that a hot dog is no dog.
+    """
 
     def name_at(start: int) -> str:
         phrases = (" ".join(words[start : start + length]) for length in range(_LONGEST, 0, -1))
@@ -72,7 +79,10 @@ def _own_names(label: str) -> tuple[str, ...]:
 
 @functools.cache
 def _other_names(label: str) -> tuple[str, ...]:
-    """A label such as "aeroplane" has its class's names. A "man" is a person, but no woman."""
+    """Returns the names that the lexicon adds to a label's own.
+
+    A label such as "aeroplane" has its class's names. A "man" is a person, but no woman.
+    """
     own = _own_names(label)
     if known := [name for name in own if name in lexicon.NAMES]:
         others = [other for name in known for other in lexicon.NAMES[name]]

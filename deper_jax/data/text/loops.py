@@ -11,7 +11,7 @@ _STUTTER = re.compile(r"(.{1,20}?)\1{5,}.{0,19}\Z", re.DOTALL)
 
 
 def before_loop(text: str, broke_off: bool = False) -> str:
-    """`text` up to where it first says again what it has only just said, or else all of it.
+    """Returns `text` up to where it first repeats what it has only just said, or else all of it.
 
     A text that `broke_off` at a limit is also ended where a repetition was under way there.
     """

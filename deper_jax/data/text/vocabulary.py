@@ -15,7 +15,7 @@ _SPECIAL = ("<end>", "<unk>")
 
 
 def words_of(text: str) -> list[str]:
-    """Lower-case words, without punctuation."""
+    """Splits text into lower-case words, without punctuation."""
     text = re.sub("['’]", "", unicodedata.normalize("NFC", text).lower())
     if text.isascii():
         return re.findall(r"[a-z0-9]+", text)
@@ -23,7 +23,7 @@ def words_of(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """END also starts and pads a caption."""
+    """Maps a captioner's words to ids and back. The id END also starts and pads a caption."""
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
@@ -32,6 +32,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, captions: Iterable[str], min_count: int) -> Self:
+        """Builds the vocabulary of the words that occur `min_count` times, the commonest first."""
         counts = collections.Counter(word for text in captions for word in words_of(text))
         kept = sorted((w for w in counts if counts[w] >= min_count), key=lambda w: (-counts[w], w))
         return cls(kept[:MAX_WORDS])
@@ -43,7 +44,10 @@ class Vocabulary:
         return [self._ids.get(word, UNKNOWN) for word in words_of(text)]
 
     def log_frequencies(self, captions: Iterable[str]) -> np.ndarray:
-        """Of each id in `captions`, with their ends. Every id counts once more, so none is 0."""
+        """Returns the log frequency of each id in `captions`, with an END for each caption.
+
+        Every id counts once more, so that no frequency is 0.
+        """
         ids = np.fromiter((i for text in captions for i in (*self.encode(text), END)), int)
         counts = np.bincount(ids, minlength=len(self)) + 1
         return np.log(counts / counts.sum()).astype(np.float32)

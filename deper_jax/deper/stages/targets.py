@@ -44,9 +44,8 @@ def description_loss(
 class TargetReader:
     """Builds the `Targets` of a batch, and caches each image's prefix between steps.
 
-    Prefixes are cached only if those of all `images` fit in the config's budget.
-
-    `decoder` reads them. It is None where training changes the decoder, and none can be kept.
+    Prefixes are cached only if those of all `images` fit in the config's budget. `decoder` reads
+    them. It is None where training changes the decoder, and none can be kept.
     """
 
     def __init__(self, inputs: TrialInputs, images: int, decoder: Decoder | None) -> None:

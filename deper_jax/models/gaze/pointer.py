@@ -31,7 +31,6 @@ class PointerNetwork(nnx.Module):
     """Predicts a gazing sequence by pointing at one candidate region after another.
 
     PtrNet-GP `selects` among the regions it is offered. PtrNet-order must point at them all.
-
     `offered` are shuffled indices of the scene's regions. Targets and predictions index `offered`.
     """
 

@@ -57,9 +57,8 @@ class _Batch(NamedTuple):
 class TextGenerator:
     """Generates replies to requests, and computes the losses of given replies.
 
-    `batch_size` bounds the number of sequences that are worked on at once by a device.
-
-    With `end_loops`, a reply's text ends where it begins to repeat itself. Its tokens go on.
+    `batch_size` bounds the number of sequences that are worked on at once by a device. With
+    `end_loops`, a reply's text ends where it begins to repeat itself. Its tokens go on.
     """
 
     backbone: Backbone

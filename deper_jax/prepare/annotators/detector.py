@@ -23,7 +23,10 @@ _QUERIES_AT_ONCE = 256
 
 
 class Detections(NamedTuple):
-    """Best first. Boxes are (x0, y0, x1, y1) in fractions; labels index the list that was given."""
+    """The objects that were found in a picture, the best first.
+
+    Boxes are (x0, y0, x1, y1) in fractions, and labels index the list that was given.
+    """
 
     boxes: Float[np.ndarray, "n 4"]
     labels: Int[np.ndarray, " n"]
@@ -31,6 +34,8 @@ class Detections(NamedTuple):
 
 
 class Detector:
+    """An open-vocabulary object detector, which runs OWL-ViT in PyTorch."""
+
     def __init__(self, files: Pretrained) -> None:
         self._network = Network(files, transformers.OwlViTForObjectDetection, ["owlvit"])
         self._tokenizer = self._network.tokenizer()
@@ -53,7 +58,7 @@ class Detector:
         threshold: float = THRESHOLD,
         limit: int = 36,
     ) -> Detections:
-        """Up to `limit` objects that score `threshold` or more, each under its likeliest label.
+        """Finds up to `limit` objects that score `threshold` or more, each with its best label.
 
         Of two boxes that mostly coincide only the better stays, whatever their labels.
         """
@@ -90,7 +95,10 @@ class Detector:
         return corners(model.box_predictor(patches, grid)[0]), logits[0].sigmoid().cpu().numpy()
 
     def _embed(self, labels: Sequence[str]) -> Float[torch.Tensor, "labels width"]:
-        """Each label passes through the text tower once in the detector's life."""
+        """Returns the labels' text embeddings.
+
+        Each label passes through the text tower once in the detector's life.
+        """
         towers, device = self._network.model.owlvit, self._network.device
         new = sorted(set(labels) - self._queries.keys())
         for start in range(0, len(new), _QUERIES_AT_ONCE):

@@ -20,6 +20,8 @@ _NO_DELIMITERS = str.maketrans(".?", "  ")
 
 
 class Grounder:
+    """Locates named objects in a picture, by running GroundingDINO in PyTorch."""
+
     def __init__(self, files: Pretrained) -> None:
         architecture = transformers.GroundingDinoForObjectDetection
         self._network = Network(files, architecture, ["grounding-dino"])
@@ -72,7 +74,10 @@ class Grounder:
             yield [*tokens, tokenizer.sep_token_id], spans
 
     def _size(self, image: Image.Image) -> tuple[int, int]:
-        """The model's own sizing, except that a thin strip is stretched to have enough patches."""
+        """Returns the size at which to read an image.
+
+        It is the model's own sizing, except that a thin strip is stretched to have enough patches.
+        """
         size = self._network.files.preprocessing.get("size", _SIZE)
         short, long = size["shortest_edge"], size["longest_edge"]
         scale = min(short / min(image.size), long / max(image.size))

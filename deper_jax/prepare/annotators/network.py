@@ -44,7 +44,7 @@ class Network:
 
     @property
     def identity(self) -> list[Any]:
-        """Changes with the weights and the preprocessing, and not with where they lie."""
+        """JSON values that change with the weights and the preprocessing, but not their paths."""
         return [self.model.config.model_type, self.files.fingerprint, self.files.preprocessing]
 
     def tensor(self, values: Any) -> torch.Tensor:
@@ -58,7 +58,7 @@ class Network:
         return self.tensor(values).permute(2, 0, 1)[None].contiguous()
 
     def tokenizer(self) -> Any:
-        """One that reads a user's `[SEP]` or `<|endoftext|>` as text."""
+        """Loads the model's tokenizer, set to read a user's `[SEP]` or `<|endoftext|>` as text."""
         if not any((self.files.folder / name).is_file() for name in _VOCABULARIES):
             raise DeperError(f"{self.files.source} lacks its tokenizer: {_VOCABULARIES[0]}.")
         return transformers.AutoTokenizer.from_pretrained(
@@ -67,7 +67,7 @@ class Network:
 
 
 def corners(boxes: torch.Tensor) -> np.ndarray:
-    """From rows of (centre x, centre y, width, height) to (x0, y0, x1, y1) within the image."""
+    """Converts rows of (centre x, centre y, width, height) to (x0, y0, x1, y1) in the image."""
     centre, size = np.split(boxes.cpu().numpy(), 2, axis=-1)
     return np.concatenate([centre - size / 2, centre + size / 2], axis=-1).clip(0, 1)
 

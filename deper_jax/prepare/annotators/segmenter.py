@@ -19,6 +19,8 @@ _POINTS_AT_ONCE = {"cpu": 4, "cuda": 64}
 
 
 class Segmenter:
+    """Finds the box of the object under each fixation, by running SAM2 in PyTorch."""
+
     def __init__(self, files: Pretrained) -> None:
         self._network = Network(files, transformers.Sam2Model, ["sam2", "sam2_video"])
 

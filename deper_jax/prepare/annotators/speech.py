@@ -14,8 +14,10 @@ from deper_jax.prepare.annotators.network import Network, _quiet
 
 
 class Transcriber:
+    """Turns speech into timed words, by running Whisper in PyTorch."""
+
     def __init__(self, files: Pretrained, language: str) -> None:
-        """`language` is a code such as `en`."""
+        """Loads the model for `language`, which is a code such as `en`."""
         architecture = transformers.WhisperForConditionalGeneration
         network = Network(files, architecture, ["whisper"])
         settings = network.model.generation_config
@@ -40,7 +42,7 @@ class Transcriber:
         return cls(Pretrained.find(name), language)
 
     def words(self, sound: Float[np.ndarray, " samples"]) -> list[tuple[str, float, float | None]]:
-        """Each word of 16 kHz sound, with its start and, unless it is cut off, its end."""
+        """Transcribes 16 kHz sound into words, each with its start and, unless cut off, its end."""
         options = self._options | {"num_beams": 1}
         with _quiet(), torch.inference_mode():
             heard = self._recognize(sound, return_timestamps="word", generate_kwargs=options)

@@ -9,10 +9,11 @@ LONGEST_GAP = 0.1
 
 
 def detect_fixations(samples: Float[np.ndarray, "samples 3"]) -> Float[np.ndarray, "fixations 4"]:
-    """Rows of (x, y, start, duration) from rows of (x, y, time), in which NaN is a lost sample.
+    """Turns samples of (x, y, time) into fixations of (x, y, start, duration).
 
-    A fixation is a run of samples that lasts `SHORTEST` seconds or more, spreads over at most
-    `DISPERSION` along each axis, and has no pause of over `LONGEST_GAP` seconds.
+    NaN marks a lost sample. A fixation is a run of samples that lasts `SHORTEST` seconds or more,
+    spreads over at most `DISPERSION` along each axis, and has no pause of over `LONGEST_GAP`
+    seconds.
     """
     samples = samples[np.isfinite(samples).all(axis=1)]
     samples = samples[np.argsort(samples[:, 2], kind="stable")]

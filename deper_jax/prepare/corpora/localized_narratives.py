@@ -102,7 +102,10 @@ def _check_language(finder: NounFinder, texts: Sequence[str]) -> None:
 
 
 def _split(entry: _Entry, parts: set[str]) -> str:
-    """With one held-out part, as in COCO, that is the test set, and training images validate."""
+    """Returns a record's split.
+
+    With one held-out part, as in COCO, that is the test set, and training images validate.
+    """
     part = entry.line.part(entry.record)
     if len(parts) == 3:
         return part
@@ -135,7 +138,10 @@ def _add(
 
 
 def _boxes(entry: _Entry, nouns: Sequence[tuple[int, str]]) -> np.ndarray:
-    """A noun has the times of the utterance that it begins in."""
+    """Returns a box for each noun, around the trace while it was spoken.
+
+    A noun has the times of the utterance that it begins in.
+    """
     if not nouns:
         return np.zeros((0, 5))
     timed = entry.record.timed_caption or []
@@ -151,7 +157,10 @@ def _boxes(entry: _Entry, nouns: Sequence[tuple[int, str]]) -> np.ndarray:
 
 
 def _check_units(entry: _Entry, samples: np.ndarray) -> None:
-    """The bounds are wide, so that no odd record of the real corpus stops its conversion."""
+    """Refuses a trace in pixels, and times in milliseconds.
+
+    The bounds are wide, so that no odd record of the real corpus stops its conversion.
+    """
     where, timed = f"{entry.line.file}, line {entry.line.number}", entry.record.timed_caption or []
     if max(samples[:, :2].mean(axis=0)) > _LIKE_PIXELS:
         raise DeperError(

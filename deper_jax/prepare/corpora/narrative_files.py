@@ -20,18 +20,24 @@ _MAX_FILE_BYTES = 100 * 10**9
 
 
 class TracePoint(msgspec.Struct, gc=False):
+    """A sample of the mouse pointer, in fractions of the image and seconds."""
+
     x: float
     y: float
     t: float
 
 
 class Utterance(msgspec.Struct, gc=False):
+    """One or more spoken words, with their times in seconds."""
+
     utterance: str
     start_time: float
     end_time: float
 
 
 class NarrativeSummary(msgspec.Struct):
+    """A record without its word times and traces, which is quick to parse."""
+
     image_id: str | int
     annotator_id: str | int
     caption: str | None
@@ -40,6 +46,8 @@ class NarrativeSummary(msgspec.Struct):
 
 
 class Narrative(NarrativeSummary):
+    """A whole record: a caption, with its word times and its mouse traces."""
+
     timed_caption: list[Utterance] | None = None
     traces: list[list[TracePoint]] | None = None
 
@@ -48,11 +56,14 @@ Record = TypeVar("Record", bound=NarrativeSummary)
 
 
 class NarrativeLine(NamedTuple):
+    """A line of an annotation file that is not parsed yet."""
+
     file: Path
     number: int
     text: str
 
     def read(self, schema: type[Record]) -> Record:
+        """Parses the line as `schema`, or raises UnreadableRecord."""
         try:
             return msgspec.json.decode(self.text, type=schema, strict=False)
         except (UnicodeError, RecursionError, msgspec.DecodeError) as error:

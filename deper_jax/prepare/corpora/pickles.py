@@ -11,7 +11,7 @@ from deper_jax.prepare.corpora.reading import UnreadableRecord, read_small
 
 
 def read_pickled(path: Path) -> dict[str, Any]:
-    """The dict that `np.save` pickled, under Python 2 or 3. `np.asarray` reads its arrays."""
+    """Reads a dict that `np.save` pickled, under Python 2 or 3. `np.asarray` reads its arrays."""
     file = io.BytesIO(read_small(path))
     try:
         if file.getvalue().startswith(np.lib.format.MAGIC_PREFIX):
@@ -26,7 +26,7 @@ def read_pickled(path: Path) -> dict[str, Any]:
 
 
 class _Dtype:
-    """NumPy's own classes trust a pickle's word on memory layout, so these stand in for them."""
+    """A stand-in for NumPy's dtype. NumPy's own classes trust a pickle's word on memory layout."""
 
     def __init__(self, code: str, *_: object) -> None:
         self.code = code

@@ -27,6 +27,7 @@ class UnreadableRecord(DeperError):
 
 
 def read_small(path: Path) -> bytes:
+    """Reads a file that holds one record, and refuses one of over MAX_RECORD bytes."""
     if path.stat().st_size > MAX_RECORD:
         raise UnreadableRecord(f"file too large: the limit is {MAX_RECORD // 2**20} MB")
     return path.read_bytes()
@@ -41,6 +42,7 @@ def read_json(path: Path, schema: type[T]) -> T:
 
 
 def unreadable(error: Exception) -> UnreadableRecord:
+    """Turns a parser's error into the reason for excluding the record."""
     if isinstance(error, UnicodeError):
         return UnreadableRecord("text is not UTF-8")
     if isinstance(error, msgspec.ValidationError):
@@ -49,6 +51,7 @@ def unreadable(error: Exception) -> UnreadableRecord:
 
 
 def encoding_of(path: Path) -> str:
+    """Returns the encoding of a JSON file, which its first four bytes tell."""
     with path.open("rb") as file:
         return json.detect_encoding(file.read(4))
 
@@ -67,6 +70,7 @@ class PictureIndex:
             self._names[_key(path.stem)].append(path.relative_to(root).as_posix())
 
     def name(self, image_id: str) -> str:
+        """Returns the picture's path under the root, or raises UnreadableRecord."""
         names = self._names.get(_key(image_id))
         if not names:
             raise UnreadableRecord(f"image not found: {image_id}")
@@ -84,7 +88,10 @@ def _key(image_id: str) -> str:
 
 
 def stamps(files: Iterable[Path]) -> list[Any]:
-    """Tells an interrupted job whether its sources are still the same."""
+    """Returns each file's path, size and time of change.
+
+    They tell an interrupted job whether its sources are still the same.
+    """
     stats = ((file, file.stat()) for file in files)
     return [(str(file.resolve()), stat.st_size, stat.st_mtime_ns) for file, stat in stats]
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 def trace_boxes(
     segments: Sequence[Float[np.ndarray, "samples 3"]], spoken: Float[np.ndarray, "nouns 2"]
 ) -> Float[np.ndarray, "nouns 5"]:
-    """Rows of (x0, y0, x1, y1, duration), which are NaN for a noun that has no sample.
+    """Returns a row of (x0, y0, x1, y1, duration) for each noun, or NaN if it has no sample.
 
     A box is the smallest rectangle over the samples taken while its noun was spoken, clipped to
     the image. Its duration is the part of that time that the samples' segments cover, so a gap

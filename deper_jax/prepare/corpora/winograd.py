@@ -155,7 +155,10 @@ def _add_session(
 
 
 def _fixations(gaze: _Gaze, size: tuple[int, int], onsets: list[float]) -> np.ndarray:
-    """Times run from the picture's onset, or from the first fixation where none is recorded."""
+    """Converts one trial's fixations to fractions of the picture.
+
+    Times run from the picture's onset, or from the first fixation where none is recorded.
+    """
     if not gaze.all_fixations:
         return np.zeros((0, 4))
     values = np.array(gaze.all_fixations, float)

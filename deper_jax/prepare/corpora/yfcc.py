@@ -32,7 +32,7 @@ class _Post(msgspec.Struct):
 
 
 class _User(NamedTuple):
-    """`posts` are not parsed yet. `row` is the first one's number in the file."""
+    """One user's posts, which are not parsed yet. `row` is the first one's number in the file."""
 
     file: Path
     row: int
@@ -79,7 +79,10 @@ def prepare_yfcc(
 
 
 def caption(title: str, description: str) -> str:
-    """Chooses as CSMN does: the title, unless only the description has 3 to 20 words."""
+    """Chooses a post's text as CSMN does.
+
+    That is the title, unless only the description has 3 to 20 words.
+    """
     texts = [_plain(title), _plain(description)]
     for text in texts:
         if 3 <= sum(any(map(str.isalpha, word)) for word in text.split()) <= 20:
@@ -120,7 +123,7 @@ def _read_posts(user: _User, writer: StudyWriter) -> list[tuple[int, str, str]]:
 
 
 def _read_users(file: Path) -> list[_User]:
-    """The file is mapped into memory, and posts are only located in it."""
+    """Reads a file's users. The file is mapped into memory, and posts are only located in it."""
     try:
         content: mmap.mmap | str
         if (encoding := encoding_of(file)) == "utf-8":

@@ -20,7 +20,9 @@ FixationsByTrial = dict[tuple[str, str], np.ndarray]
 
 
 class TrialFixations:
-    """Takes exports one by one, and sets the `problem` of each fixation that it leaves out.
+    """Assigns the fixations of one export after another to the described trials.
+
+    It sets the `problem` of each fixation that it leaves out.
 
     Attributes:
         by_trial: Rows of (x, y, start, duration) by subject and image.

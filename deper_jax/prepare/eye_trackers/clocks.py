@@ -70,7 +70,10 @@ def start_at_onsets(export: Export) -> None:
 
 
 def _start_unit(export: Export, stated: str | None, duration_unit: str) -> str:
-    """One fixation follows soon after another, so the steps between starts give their unit."""
+    """Finds the unit of start times from the steps between them.
+
+    That works because one fixation follows soon after another.
+    """
     ratios = [
         earlier.duration / (later.start - earlier.start)
         for trial in _trials(f for f in export.fixations if not f.problem)

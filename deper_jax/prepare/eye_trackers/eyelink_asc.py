@@ -72,6 +72,7 @@ class _AscTrial:
 
 
 def read_asc(file: TableFile, options: ExportOptions) -> Export:
+    """Reads an ASC file's fixations, each with the picture that was shown when it began."""
     reader = _AscReader(Export(path=file.path, kind="EyeLink ASC"), options)
     try:
         encoding = file.encoding
@@ -284,7 +285,10 @@ def _listed(messages: list[Message]) -> str:
 
 
 def _rectangle(anchor: str, numbers: str) -> Rectangle | None:
-    """Only a message with a size counts: scripts send the others for scaled pictures too."""
+    """Returns where an IMGLOAD message puts its picture, if it says.
+
+    Only a message with a size counts: scripts send the others for scaled pictures too.
+    """
     if anchor == "FILL" or len(numbers.split()) < 4:
         return None
     x, y, width, height = map(float, numbers.split())

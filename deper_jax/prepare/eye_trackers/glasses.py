@@ -26,6 +26,7 @@ Snapshots = dict[str, dict[str, str]]  # By snapshot, the columns of its x, y an
 
 
 def scene_camera_error(path: Path, program: str) -> DeperError:
+    """Returns the error for fixations that were not mapped from the video onto a picture."""
     return DeperError(
         f"{path} holds {program} fixations in the scene camera's video, which say nothing about "
         "the picture. Map them onto a surface, snapshot or reference image, and export those."

@@ -32,6 +32,8 @@ class Meaning(enum.Enum):
 
 
 class Message(NamedTuple):
+    """A message in a recording, with its time in seconds."""
+
     time: float
     text: str
 
@@ -40,6 +42,7 @@ class Message(NamedTuple):
         return _meaning(self.text)
 
     def is_named(self, name: str) -> bool:
+        """Whether the text begins with `name`, in any case, and no letter follows that."""
         return re.match(rf"{re.escape(name.strip())}(?![^\W\d])", self.text, re.I) is not None
 
 

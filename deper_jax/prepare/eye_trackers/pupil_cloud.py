@@ -11,6 +11,7 @@ _START = "section start time [ns]"
 
 
 def sections_of(fixations: Path) -> Path | None:
+    """Returns the sections.csv beside a table of fixations, if there is one."""
     path = fixations.with_name("sections.csv")
     return path if path.is_file() else None
 
@@ -18,7 +19,10 @@ def sections_of(fixations: Path) -> Path | None:
 def add_sections(
     export: Export, sections: Path, columns: Mapping[str, str], *, has_subject: bool
 ) -> None:
-    """Takes the wearer as the subject, the onset, and any of `columns` that the fixations lack."""
+    """Fills in each fixation's onset, and any of `columns` that it lacks, from sections.csv.
+
+    Unless the export `has_subject`, the wearer is taken as the subject.
+    """
     wanted = ({} if has_subject else {"subject": "wearer name"}) | dict(columns)
     wanted = {role: column_name(name) for role, name in wanted.items()}
     ids = ("section id", "recording id")
@@ -34,5 +38,6 @@ def add_sections(
 
 
 def reference_size(fixations: Path) -> Size | None:
+    """Returns the size of the reference image beside a table of fixations, if there is one."""
     found = sorted(fixations.parent.glob("reference_image.*"))
     return image_size(found[0]) if found else None

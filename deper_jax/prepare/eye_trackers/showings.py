@@ -44,7 +44,7 @@ def separate_showings(export: Export) -> None:
 
 
 def separate_untimed_showings(export: Export) -> None:
-    """Does the same for a table without times, where only the order of the rows can tell."""
+    """Separates the showings in a table without times, where only the rows' order can tell."""
     for rows in grouped(export.fixations, lambda f: (f.subject, f.showing, f.eye)):
         changes = sum(a.image != b.image for a, b in itertools.pairwise(rows))
         if 2 * changes < len(rows):  # Otherwise the table is sorted by something else.
@@ -54,6 +54,7 @@ def separate_untimed_showings(export: Export) -> None:
 def grouped(
     fixations: Iterable[Fixation], key: Callable[[Fixation], Hashable]
 ) -> list[list[Fixation]]:
+    """Groups the fixations by `key`, and keeps their order."""
     groups = collections.defaultdict(list)
     for fixation in fixations:
         groups[key(fixation)].append(fixation)

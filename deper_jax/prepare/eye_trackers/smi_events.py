@@ -22,6 +22,7 @@ _FILE_NAME = re.compile(r".+\.[a-z][a-z0-9]{2,3}", re.IGNORECASE)
 
 
 def is_fixation_header(cells: Sequence[str]) -> bool:
+    """Whether a row is the header of the fixations in an SMI event file."""
     return {"event type", *_NUMBERS} <= set(map(column_name, cells))
 
 

@@ -22,6 +22,7 @@ class ExportSummary:
         self._files = 0
 
     def add(self, export: Export, record: ExportRecord) -> None:
+        """Counts an export's fixations, once each has been kept or given its `problem`."""
         faults = collections.Counter(f.problem.partition(": ")[0] for f in export.fixations)
         kept = faults.pop("", 0)
         counts = self._counts.setdefault(export.kind, collections.Counter())
@@ -36,6 +37,7 @@ class ExportSummary:
             self._notes[note].append(record.name)
 
     def notes(self, eyes: Mapping[str, str], by_trial: FixationsByTrial) -> Iterator[str]:
+        """Yields the sentences on what was read, what was kept and what was assumed."""
         for kind, n in self._counts.items():
             both = f" ({n['left']:,} left eye, {n['right']:,} right)" * bool(n["left"] * n["right"])
             other = f" Other rows, such as samples, saccades and messages: {n['other']:,}."

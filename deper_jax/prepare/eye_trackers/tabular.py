@@ -28,7 +28,10 @@ def read_rows(
     columns: Mapping[str, str],
     options: ExportOptions,
 ) -> None:
-    """Fills `export`, holding one row at a time. `columns` are the header's names by role."""
+    """Reads the table's fixations into `export`, holding one row at a time.
+
+    `columns` are the header's names by role.
+    """
     cut: list[int] = []
     rows = read_table(file, list(dict.fromkeys(columns.values())), on_cut_off=cut.append)
     cells = _RowReader(export, layout, columns)
@@ -167,7 +170,10 @@ def _from_repeats(rows: Iterable[TableRow], cells: _RowReader) -> Iterator[Fixat
 
 
 def _from_samples(rows: Iterable[TableRow], cells: _RowReader) -> Iterator[Fixation]:
-    """A fixation is a run of rows, and belongs to the picture on which it began."""
+    """Gathers fixations from a table with a row for each sample.
+
+    A fixation is a run of rows, and belongs to the picture on which it began.
+    """
     text = cells.text
     shown: tuple[str, ...] = ()
     current: tuple[str, ...] = ()
