@@ -15,6 +15,7 @@ from ml_collections import ConfigDict
 
 from deper_jax.configs.ranges import check_range
 from deper_jax.errors import DeperError, unknown
+from deper_jax.report.results import RunLabel
 from deper_jax.storage.fields import flatten
 from deper_jax.storage.locations import PATHS, with_paths
 from deper_jax.storage.migrations import current_config
@@ -30,11 +31,13 @@ class Registration(NamedTuple):
         experiment: Its subclass of `Experiment`.
         defaults: A function that returns a config with every field.
         options: A function that applies what follows the colon in a config's name.
+        label: A function that says more of a run than its config's name does, in a table.
     """
 
     experiment: str
     defaults: str
     options: str = ""
+    label: str = ""
 
 
 # By the value of a config's `experiment`.
@@ -43,11 +46,13 @@ EXPERIMENTS = {
         "deper_jax.deper.experiment:DeperExperiment",
         "deper_jax.configs.base:get_config",
         "deper_jax.configs.options:apply_options",
+        "deper_jax.deper.labels:label",
     ),
     "gaze": Registration(
         "deper_jax.gaze.experiment:GazeExperiment",
         "deper_jax.configs.gaze_base:get_config",
         "deper_jax.configs.gaze_options:apply_options",
+        "deper_jax.gaze.labels:label",
     ),
 }
 
@@ -76,6 +81,12 @@ def load_config(
 def experiment_of(config: ConfigDict) -> "type[Experiment[Any]]":
     """The class that runs this config."""
     return pkgutil.resolve_name(_registration(config).experiment)
+
+
+def label_of(name: str, config: Mapping[str, Any]) -> RunLabel:
+    """What a table calls the run of this config, whose own name is `name`."""
+    labeller = _registration(config).label
+    return pkgutil.resolve_name(labeller)(name, config) if labeller else RunLabel(name)
 
 
 def check_config(config: ConfigDict) -> None:

@@ -60,13 +60,13 @@ class StandIn(NamedTuple):
 
     Attributes:
         predicting: The jitted programs behind `predict`.
-        beside: The bytes of frozen models that lie on a chip while a stage trains, beside its own.
+        resident: The bytes of other frozen models that lie on a chip while a stage trains.
     """
 
     model: nnx.Module
     stages: Sequence[Stage]
     predicting: Iterable[Program] = ()
-    beside: Callable[[Stage], int] = lambda stage: 0
+    resident: Callable[[Stage], int] = lambda stage: 0
 
 
 class Experiment(abc.ABC, Generic[Predictions]):

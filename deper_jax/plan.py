@@ -58,7 +58,7 @@ def plan_on(
 
 def programs(config: ConfigDict, mesh: Mesh) -> Iterator[Program]:
     """The very stages that `train` would run, and then the programs that predict."""
-    model, stages, predicting, beside = experiment_of(config).stand_in(config, mesh)
+    model, stages, predicting, resident = experiment_of(config).stand_in(config, mesh)
     for stage in stages:
-        yield training_step(stage, model, mesh, beside(stage))
+        yield training_step(stage, model, mesh, resident(stage))
     yield from predicting

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from deper_jax.config import label_of
 from deper_jax.errors import DeperError, unknown
 from deper_jax.report import glossary
 from deper_jax.report.published import published
@@ -30,7 +31,8 @@ def table(
         group: Keep only the rows of this group, such as "seen".
         published_on: Add a paper's rows for this data set, such as "flickr30k-ln".
     """
-    results = {result.folder.resolve(): result for result in map(RunResult.load, runs)}
+    loaded = (RunResult.load(run, label_of) for run in runs)
+    results = {result.folder.resolve(): result for result in loaded}
     lines, notes = lines_of(list(results.values()))
     if not lines:
         raise DeperError("These runs have no test trials. Evaluate them on a study that has some.")

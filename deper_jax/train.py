@@ -55,7 +55,7 @@ def train(
 
         for stage in stages:
             start = "" if stage is stages[0] else weights_digest(weights_of(model))
-            run.stage(stage.name).begin(start)
+            run.stage(stage.name).reset_unless_from(start)
             model = fit(stage, model, run, mesh)
             if stage.name == config.stop_after:
                 place = run.stage(stage.name).folder

@@ -98,7 +98,8 @@ class DeperExperiment(Experiment[Evaluation]):
         }
 
     def stages(self) -> list[Stage]:
-        return self.method.stages_on(self.trials)
+        method = self.method
+        return [stage(method.inputs, self.trials, method.subjects) for stage in method.stages]
 
     def finish(self, model: nnx.Module, run: Run) -> SavedModel:
         """Returns the trained weights and the average persona, as the run stores them.

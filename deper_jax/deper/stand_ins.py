@@ -25,8 +25,8 @@ from deper_jax.storage.persona import Persona
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.programs import (
     Program,
-    calling,
     on_first_chip,
+    program_of,
     size_on_a_chip,
 )
 from deper_jax.training.stage import Stage, repeated
@@ -44,7 +44,7 @@ def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
     held = size_on_a_chip((mesh.host().place(frozen.backbone.decoder), frozen.tower))
     held += size_on_a_chip(frozen.encoder.model) if kind is DeperMethod else 0
 
-    def beside(stage: Stage) -> int:
+    def resident(stage: Stage) -> int:
         """Returns the bytes that a chip holds for prediction, beside what the stage holds.
 
         The stage's own frozen weights are those that describe, unless they span hosts.
@@ -57,25 +57,25 @@ def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
         trials = [_trial(config, subjects[n % _SUBJECTS], image) for image in "ab" for n in viewers]
         stages.append(stage(inputs, trials, subjects))
     predicting = _predicting(inputs, model, mesh, held + size_on_a_chip(model))
-    return StandIn(model, stages, predicting, beside)
+    return StandIn(model, stages, predicting, resident)
 
 
 def _predicting(inputs: TrialInputs, model: Any, mesh: Mesh, held: int) -> Iterator[Program]:
     frozen: Any = inputs.frozen
     tower_inputs = on_first_chip((frozen.tower, *frozen.tower_arguments), mesh)
-    tower, beside = type(frozen.tower).__call__, held - size_on_a_chip(frozen.tower)
-    yield calling("vision tower", tower, *tower_inputs, chips=1, batch=1, beside=beside)
+    tower, resident = type(frozen.tower).__call__, held - size_on_a_chip(frozen.tower)
+    yield program_of("vision tower", tower, *tower_inputs, chips=1, batch=1, resident=resident)
 
     decoder = mesh.host().place(frozen.backbone.decoder)
-    beside = held - size_on_a_chip(decoder)
+    resident = held - size_on_a_chip(decoder)
     if getattr(model, "lora", None) is not None:
         decoder = model.lora(decoder)
     prompt = _prompt(METHODS[inputs.config.method], inputs)
-    yield from _generating(inputs, prompt, decoder, mesh.host(), beside)
+    yield from _generating(inputs, prompt, decoder, mesh.host(), resident)
 
 
 def _generating(
-    inputs: TrialInputs, prompt: Prompt, decoder: Any, host: Mesh, beside: int
+    inputs: TrialInputs, prompt: Prompt, decoder: Any, host: Mesh, resident: int
 ) -> Iterator[Program]:
     """Yields the programs that generate descriptions and compute the references' losses.
 
@@ -84,7 +84,7 @@ def _generating(
     config, backbone = inputs.config, inputs.frozen.backbone
     prefixes = pad_prefixes([prompt])
     rows = TextGenerator(backbone, config.evaluation.batch).images_at_once(prefixes.ids.shape[1], 1)
-    call = functools.partial(calling, chips=host.size, batch=rows, beside=beside)
+    call = functools.partial(program_of, chips=host.size, batch=rows, resident=resident)
 
     prefixes = repeated(prefixes, rows)
     yield call("prefixes", fast_path.read_prefixes, decoder, prefixes)

@@ -10,11 +10,11 @@ from deper_jax.experiment import Scores
 from deper_jax.gaze.dataset import CocoDataset
 from deper_jax.gaze.examples import Example
 from deper_jax.gaze.predictions import PhotoPrediction, orderings
+from deper_jax.gaze.report import Sample, caption_sections
 from deper_jax.gaze.rules import RULES
 from deper_jax.gaze.variant import Variant
 from deper_jax.metrics import orders
 from deper_jax.metrics.scorer import SCORES, Row, Scorer
-from deper_jax.report.captions import Sample, caption_sections
 
 log = logging.getLogger(__name__)
 

@@ -27,8 +27,8 @@ from deper_jax.models.outlines import outline
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.programs import (
     Program,
-    calling,
     on_first_chip,
+    program_of,
     size_on_a_chip,
 )
 from deper_jax.training.stage import repeated
@@ -86,8 +86,10 @@ def _predicting(
         """Each host predicts for its share of the photos, on its first chip."""
         rows = config.evaluation.batch
         arguments = on_first_chip((network, *repeated(stacked([one]), rows)), mesh)
-        beside = held + size_on_a_chip(model) - size_on_a_chip(network)
-        return calling(name, function, *arguments, chips=1, batch=rows, beside=beside, **named)
+        resident = held + size_on_a_chip(model) - size_on_a_chip(network)
+        return program_of(
+            name, function, *arguments, chips=1, batch=rows, resident=resident, **named
+        )
 
     if variant.has_pointer:
         yield predicting(

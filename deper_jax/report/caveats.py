@@ -23,15 +23,3 @@ def caveats(settings: Mapping[str, Any]) -> Iterator[str]:
             f"The scores leave out {count} of the {split} trials, for want of a persona or "
             "because of evaluation.max_trials."
         )
-
-
-def upper_bounds(config: Mapping[str, Any]) -> Iterator[str]:
-    """What a gazing-pattern run was told that no one knows of a new photo."""
-    captioner, gaze = config.get("captioner"), str(config.get("gaze"))
-    if captioner != "none" and gaze.startswith("gt_"):
-        yield "GT-Set and GT-Seq read a test caption, so their scores are upper bounds."
-    if config.get("regions") == "labelled" and (gaze != "none" or captioner in ("aoa", "none")):
-        yield (
-            "Labelled regions are people's boxes and classes, which a plain NIC never sees, so "
-            "scores with them are upper bounds."
-        )

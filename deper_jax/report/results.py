@@ -4,9 +4,9 @@ import dataclasses
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from deper_jax.data import bucket
 from deper_jax.errors import DeperError
@@ -17,9 +17,13 @@ from deper_jax.storage.migrations import current_config
 
 # These change where and how fast a run goes, but not what it measures.
 _CIRCUMSTANCES = ("seed", "data.path", "start_from", "mesh", "logging", "cache")
-_CAPTIONERS = {"nic": "NIC", "nic_att": "NIC+Att", "adaptive": "Ada-att", "aoa": "AoA"}
-_GAZES = {"gp": "+GP", "gt_set": "+GT-Set", "gt_seq": "+GT-Seq", "all": "+All"}
-_POINTERS = {"gp": "PtrNet-GP", "order": "PtrNet-order", "sinkhorn": "Sinkhorn network"}
+
+
+class RunLabel(NamedTuple):
+    """A run's `name` in a table, and the `notes` that must stand beside its scores."""
+
+    name: str
+    notes: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,13 +38,17 @@ class RunResult:
 
     folder: Path
     name: str
+    notes: Sequence[str]
     seed: Any
     recipe: dict[str, Any]
     settings: dict[str, Any]
     groups: dict[str, dict[str, float | None]]
 
     @classmethod
-    def load(cls, run: str | os.PathLike[str]) -> Self:
+    def load(
+        cls, run: str | os.PathLike[str], label: Callable[[str, Mapping[str, Any]], RunLabel]
+    ) -> Self:
+        """Reads a run's results. `label` makes its label from its config's name and its config."""
         folder = Folder.open(run).path if bucket.is_remote(run) else Path(run).expanduser()
         _require_evaluated(folder)
         config, path = current_config(_read_object(folder / "config.json")), folder / "metrics.json"
@@ -54,7 +62,7 @@ class RunResult:
         flat = flatten(config) | settings.get("weights", {}).get("lengths", {})
         return cls(
             folder,
-            name=_name(folder, config),
+            *label(fields.as_text(config.get("name") or folder.resolve().name), config),
             seed=config.get("seed"),
             recipe={
                 name: value
@@ -68,29 +76,6 @@ class RunResult:
                 if not glossary.is_empty(group)
             },
         )
-
-
-def variant(config: Mapping[str, Any]) -> str:
-    """What the gazing-pattern paper calls a config's model."""
-    if (captioner := _CAPTIONERS.get(str(config["captioner"]))) is None:
-        return _POINTERS.get(str(config.get("pointer")), "")
-    return (
-        captioner
-        + _GAZES.get(str(config.get("gaze")), "")
-        + " with SCST" * bool(config.get("scst"))
-    )
-
-
-def _name(folder: Path, config: dict[str, Any]) -> str:
-    """A baseline shares its config's name with DEPER, and must not pass for it."""
-    name = fields.as_text(config.get("name") or folder.resolve().name)
-    if config["experiment"] == "gaze":
-        regions = f", {config.get('regions')} regions" * (
-            config.get("gaze") != "none" or config["captioner"] in ("aoa", "none")
-        )
-        return f"{name}, {variant(config)}{regions}"
-    method = fields.as_text(config.get("method") or "deper")
-    return name if method == "deper" or method in name else f"{name}, {method}"
 
 
 def _require_evaluated(folder: Path) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deper_jax.report import fields, glossary
-from deper_jax.report.caveats import caveats, upper_bounds
+from deper_jax.report.caveats import caveats
 from deper_jax.report.results import RunResult
 
 _MOST_FIELDS = 3  # In a row's name; beyond that, its folder names it better.
@@ -61,7 +61,7 @@ def lines_of(results: Sequence[RunResult]) -> tuple[list[ResultRow], list[str]]:
             if partial:
                 labels = ", ".join(map(glossary.label, partial))
                 notes.append(f"{name}, {group}: null for some seeds, so left out: {labels}.")
-    notes += dict.fromkeys(note for result in results for note in upper_bounds(result.recipe))
+    notes += dict.fromkeys(note for result in results for note in result.notes)
     return lines, [*notes, *_repeat_notes(experiments)]
 
 

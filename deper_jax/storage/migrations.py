@@ -1,7 +1,7 @@
 """Brings what earlier releases stored up to date. It is done in memory, when a run is opened.
 
-A change to a run's format raises FORMAT and adds its step here. No other module knows an older
-format. The values below are what those releases did, and never follow today's defaults.
+A change to a run's format raises FORMAT and adds its step here. The values below are what those
+releases did, and never follow today's defaults.
 """
 
 from collections.abc import Callable, Mapping

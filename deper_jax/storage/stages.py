@@ -20,8 +20,8 @@ _WEIGHTS = "weights.safetensors"
 class StageFolder:
     folder: Folder
 
-    def begin(self, start: str) -> None:
-        """`start` names the weights that the stage starts from. Work on any others is dropped."""
+    def reset_unless_from(self, start: str) -> None:
+        """Drops the stage's work if it began from other weights than those that `start` names."""
         if self.folder.has("start.txt") and self.folder.read("start.txt") != start.encode():
             log.warning(
                 "The %s stage starts again: the stage before has changed.", self.folder.name

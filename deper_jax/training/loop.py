@@ -19,7 +19,7 @@ from deper_jax.storage.run import Run
 from deper_jax.storage.weights import Model, Weights, weights_of, with_weights
 from deper_jax.training.feed import feed
 from deper_jax.training.mesh import Mesh
-from deper_jax.training.preemption import STATUS, notice
+from deper_jax.training.preemption import STATUS, defer_sigterm
 from deper_jax.training.speed import Meter
 from deper_jax.training.stage import Schedule, Stage
 from deper_jax.training.step import State, Steps
@@ -37,7 +37,7 @@ def fit(stage: Stage, model: Model, run: Run, mesh: Mesh) -> Model:
     if folder.finished_at == schedule.steps:
         return with_weights(model, folder.load()[0])
     stage.begin(model)
-    with notice() as stop_asked, Checkpoints(folder.folder / "checkpoints") as checkpoints:
+    with defer_sigterm() as stop_asked, Checkpoints(folder.folder / "checkpoints") as checkpoints:
         loop = _Loop(stage, schedule, Steps(stage, model, schedule, run.fields["seed"], mesh))
         if start := checkpoints.latest_step:
             loop.restore(checkpoints)
@@ -77,7 +77,10 @@ class _Loop:
         self.state = self._steps.place(state)
 
     def train(self, run: Run, checkpoints: Checkpoints, stop_asked: Callable[[], bool]) -> None:
-        """Each step is sent before the last one's terms are read, so the devices never idle."""
+        """Takes the remaining steps. Each is sent before the terms of the one before are read.
+
+        Several hosts still meet before each step, to agree on its shapes and on stopping.
+        """
         name, schedule, start = self._stage.name, self._schedule, checkpoints.latest_step
         indices = range(start * schedule.accumulate, schedule.steps * schedule.accumulate)
         record, quiet = Log(run.folder, name, start), not exchange.is_writer()

@@ -12,7 +12,7 @@ STATUS = 128 + signal.SIGTERM
 
 
 @contextlib.contextmanager
-def notice() -> Iterator[Callable[[], bool]]:
+def defer_sigterm() -> Iterator[Callable[[], bool]]:
     """Holds SIGTERM back, and gives a function that tells all hosts alike whether any has had it.
 
     One that comes after the last question ends the process on the way out.

@@ -22,8 +22,8 @@ class Program(NamedTuple):
     Attributes:
         batch: The examples that it takes at once, on all of its `chips`, without padding.
         flops: On all of its chips, padding included.
-        given: The bytes of those arguments that stay on the chip even if the program ignores them.
-        beside: The bytes that are no argument, and are on the chip while it runs.
+        arguments_size: The bytes of its arguments, which stay on the chip even if it ignores them.
+        resident: The bytes that are no argument, and are on the chip while it runs.
     """
 
     name: str
@@ -31,8 +31,8 @@ class Program(NamedTuple):
     chips: int
     batch: int
     flops: float
-    given: int
-    beside: int
+    arguments_size: int
+    resident: int
 
 
 def size_on_a_chip(tree: Any) -> int:
@@ -51,25 +51,27 @@ def on_first_chip(tree: Any, mesh: Mesh) -> Any:
     return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=chip), tree)
 
 
-def training_step(stage: Stage, model: Any, mesh: Mesh, beside: int) -> Program:
+def training_step(stage: Stage, model: Any, mesh: Mesh, resident: int) -> Program:
     """A stage's step, for the shapes that it states."""
     steps = Steps(stage, model, Schedule.of(stage), 0, mesh)  # It tells the stage how rows split.
-    batch, given = stage.batch_shapes(), size_on_a_chip(mesh.place(stage.frozen))
-    beside += 2 * size_on_a_chip(model)  # As the stage got it, and at its best validation.
+    batch, arguments_size = stage.batch_shapes(), size_on_a_chip(mesh.place(stage.frozen))
+    resident += 2 * size_on_a_chip(model)  # As the stage got it, and at its best validation.
     rows = jax.tree.leaves(batch)[0].shape[0]
     if isinstance(stage, SampledStage):  # Its first axis is of images, and is padded.
         rows = math.prod(stage.sampler.shape)
     name = f"{stage.name} stage"
-    return Program(name, steps.lower(batch), mesh.size, rows, steps.flops(batch), given, beside)
+    return Program(
+        name, steps.lower(batch), mesh.size, rows, steps.flops(batch), arguments_size, resident
+    )
 
 
-def calling(
-    name: str, function: Any, *arguments: Any, chips: int, batch: int, beside: int, **named: Any
+def program_of(
+    name: str, function: Any, *arguments: Any, chips: int, batch: int, resident: int, **named: Any
 ) -> Program:
     """One call of a jitted `function`."""
     traced = function.trace(*arguments, **named)
-    flops, given = count_flops(traced.jaxpr), size_on_a_chip(arguments)
-    return Program(name, traced.lower(), chips, batch, flops, given, beside)
+    flops, arguments_size = count_flops(traced.jaxpr), size_on_a_chip(arguments)
+    return Program(name, traced.lower(), chips, batch, flops, arguments_size, resident)
 
 
 def measure(program: Program, memory: float, exact: bool) -> dict[str, Any]:
@@ -86,19 +88,19 @@ def measure(program: Program, memory: float, exact: bool) -> dict[str, Any]:
     except jax.errors.JaxRuntimeError as error:
         if not ("RESOURCE_EXHAUSTED" in str(error) and "hbm" in str(error).lower()):
             raise
-        size = max(program.beside + _needed(str(error), program.given), int(memory) + 1)
+        size = max(program.resident + _needed(str(error), program.arguments_size), int(memory) + 1)
         return found | {"compiler_flops_per_chip": None, "bytes_per_chip": size, "fits": False}
     used = compiled.memory_analysis()
-    size = program.beside + max(program.given, used.argument_size_in_bytes)
+    size = program.resident + max(program.arguments_size, used.argument_size_in_bytes)
     size += used.output_size_in_bytes - used.alias_size_in_bytes
     size += used.temp_size_in_bytes + used.generated_code_size_in_bytes
     found["compiler_flops_per_chip"] = compiled.cost_analysis().get("flops")
     return found | {"bytes_per_chip": size, "fits": size <= memory}
 
 
-def _needed(refusal: str, given: int) -> int:
+def _needed(refusal: str, arguments_size: int) -> int:
     """The compiler names either all the bytes that it would have used, or only its temporaries."""
     if not (match := _NEEDED.search(refusal)):
-        return given
+        return arguments_size
     size = int(float(match[2]) * 1024 ** (1 + "KMGT".index(match[3])))
-    return size if match[1] == "Used " else given + size
+    return size if match[1] == "Used " else arguments_size + size

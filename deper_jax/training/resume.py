@@ -33,7 +33,9 @@ def start_from(run: Run, model: Model, stages: Sequence[Stage]) -> tuple[Model, 
     if (stop := run.fields["stop_after"]) and stop not in names[place + 1 :]:
         raise DeperError(f"stop_after is {stop}, but start_from skips that stage.")
     log.info("Starting from %s, which took %d steps.", path, note["steps"])
-    weights = {name: w for name, w in weights.items() if name.startswith(stages[place].hands_on)}
+    weights = {
+        name: w for name, w in weights.items() if name.startswith(stages[place].transferred_prefix)
+    }
     run.record["digests"]["start"] = weights_digest(weights)
     return with_weights(model, weights_of(model) | weights), stages[place + 1 :]
 

@@ -54,7 +54,7 @@ class SampledStage(Stage):
 
     def batch_shapes(self) -> Any:
         """One image is gathered and then repeated, since a pod's batch may not fit this machine."""
-        rows = padded(self.draw(self.sampler[0], np.random.default_rng(0)), self.multiple)
+        rows = padded(self.draw(self.sampler[0], np.random.default_rng(0)), self.row_multiple)
         return repeated(self.gather(rows[:1], 0), len(rows))
 
     def validation(self) -> Iterator[Any]:
@@ -64,4 +64,4 @@ class SampledStage(Stage):
             yield self._own_part(self.draw(rows, random), 0)
 
     def _own_part(self, rows: np.ndarray, index: int) -> Any:
-        return hosts.part(padded(rows, self.multiple), lambda mine: self.gather(mine, index))
+        return hosts.part(padded(rows, self.row_multiple), lambda mine: self.gather(mine, index))

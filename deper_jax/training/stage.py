@@ -38,11 +38,11 @@ class Stage(abc.ABC):
         monitor: The validation term by whose lowest value the weights are chosen, or by whose
             highest if a minus sign comes first.
         batches_per_epoch: How many batches make one pass over the training data.
-        multiple: Set from the mesh. A stage that can pads its batches to a multiple of so many
-            rows. Any other batch is replicated.
+        row_multiple: It is set from the mesh. A stage may pad its batches to a multiple of so
+            many rows. Any other batch is replicated.
         unaffected_by: Patterns of the config fields that have no effect on the stage's weights.
             A run that differs only in these may start from it.
-        hands_on: The start of the names of the weights that such a run takes.
+        transferred_prefix: The start of the names of the weights that such a run takes.
     """
 
     name: str
@@ -52,9 +52,9 @@ class Stage(abc.ABC):
     carry: Any = None
     monitor = "loss"
     batches_per_epoch: float = 1.0
-    multiple = 1
+    row_multiple = 1
     unaffected_by: tuple[str, ...] = ()
-    hands_on = ""
+    transferred_prefix = ""
 
     def begin(self, model: Any) -> None:  # noqa: B027  Most stages need none.
         """Prepares for training from `model`. It is not called for a stage that has finished."""

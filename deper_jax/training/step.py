@@ -36,7 +36,7 @@ class Steps:
         self, stage: Stage, model: nnx.Module, schedule: Schedule, seed: int, mesh: Mesh
     ) -> None:
         self._stage, self._model, self.mesh = stage, model, mesh
-        stage.multiple = math.lcm(mesh.size // mesh.grid.shape["tensor"], exchange.count())
+        stage.row_multiple = math.lcm(mesh.size // mesh.grid.shape["tensor"], exchange.count())
         self._optimizer = make_optimizer(schedule, stage.rates)
         key = jax.random.fold_in(jax.random.key(seed), zlib.crc32(stage.name.encode()))
         self._key = np.asarray(jax.random.key_data(key))

@@ -9,6 +9,7 @@ import pytest
 
 import deper_jax
 from deper_jax import Personalizer, Study
+from deper_jax.config import label_of
 from deper_jax.deper.stages.adapter import AdapterStage
 from deper_jax.report.results import RunResult
 from tests.tiny_runs import read_rows, write_rows
@@ -29,7 +30,7 @@ def test_a_run_that_is_trained_further_keeps_its_personas_and_names_its_weights(
         train(changes=longer, workdir=copy)
     assert json.loads((copy / "config.json").read_text())["stages"]["adapter"]["steps"] == 8
     assert deper_jax.evaluate(copy)["settings"]["weights"] == first
-    assert RunResult.load(copy).recipe == RunResult.load(run).recipe
+    assert RunResult.load(copy, label_of).recipe == RunResult.load(run, label_of).recipe
 
     second = deper_jax.train(copy / "config.json", copy)["settings"]["weights"]
     assert second["steps"]["adapter"] == 8 and second["id"] != first["id"]

@@ -8,6 +8,7 @@ import pytest
 
 import deper_jax
 from deper_jax import Persona, Personalizer, Study
+from deper_jax.config import label_of
 from deper_jax.report.results import RunResult
 from tests.released.archives import assert_predicts_as, losses, unpack
 from tests.tiny_runs import as_described
@@ -28,7 +29,7 @@ def test_a_run_starts_from_its_second_stage_and_is_of_the_same_recipe():
     start = {"start_from": "finished/stages/adapter"}
     deper_jax.train(deper_jax.load_config("finished/config.json", start), "new")
     assert_predicts_as("new", "finished")
-    assert RunResult.load("new").recipe == RunResult.load("finished").recipe
+    assert RunResult.load("new", label_of).recipe == RunResult.load("finished", label_of).recipe
 
 
 def test_a_finished_run_evaluates_enrols_and_describes():

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from deper_jax.report.captions import Sample, caption_sections
+from deper_jax.gaze.report import Sample, caption_sections
 from deper_jax.report.contents import ScoredTrial, Subject
 from deper_jax.report.descriptions import description_sections
 from deper_jax.report.page import render_report

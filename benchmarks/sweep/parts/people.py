@@ -2,9 +2,6 @@
 
 import dataclasses
 import json
-from typing import Any
-
-from deper_jax.configs import deper_cpu, token_cpu
 
 from benchmarks.sweep import page
 from benchmarks.sweep.jobs import Job, step, training
@@ -21,18 +18,16 @@ _REFINED = "DEPER, refined"
 def part(places: Places) -> Part:
     study = places.data / "scenes"
 
-    def run(name: str, options: str, start: str | None = None, **fields: Any) -> Job:
+    def run(name: str, options: str, start: str | None = None, config: str = "deper_cpu") -> Job:
         first = encoder(places, start, study, 0) if start else None
-        return training(places.work / "scenes" / name, f"deper_cpu:{options}", study, fields, first)
-
-    token_only = {field: token_cpu.get_config()[field] for field in deper_cpu.STEERING}
+        return training(places.work / "scenes" / name, f"{config}:{options}", study, {}, first)
 
     runs = {
         "Zero-shot": run("zero_shot", "method=zero_shot"),
         "Few-shot": run("few_shot", "method=few_shot"),
         "Prompt tuning": run("prompt_tuning", "method=prompt_tuning"),
         "DEPER": (deper := run("deper", "method=deper", "scenes-windows")),
-        "DEPER, token only": run("token_only", "method=deper", "scenes-windows", **token_only),
+        "DEPER, token only": run("token_only", "method=deper", "scenes-windows", "token_cpu"),
         "DEPER, text only": run("text_only", "ablation=text_only", "scenes-text"),
         "DEPER+LoRA": run("lora", "method=lora", "scenes-windows"),
     }

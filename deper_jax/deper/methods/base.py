@@ -15,7 +15,6 @@ from deper_jax.errors import DeperError
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.weights import Weights, with_weights
-from deper_jax.training.stage import Stage
 
 
 class Method(abc.ABC):
@@ -52,10 +51,6 @@ class Method(abc.ABC):
     def build(self, weights: Weights | None) -> nnx.Module:
         """A new model, which has room for `weights` where they are given."""
         return nnx.Module()
-
-    def stages_on(self, trials: Sequence[Trial]) -> list[Stage]:
-        """Builds the stages that train the model on `trials`."""
-        return [stage(self.inputs, trials, self.subjects) for stage in self.stages]
 
     def embed(self, trials: Sequence[Trial], seen: bool) -> Embedding:
         """One person's embedding. `seen` says that the model was trained on these very trials."""

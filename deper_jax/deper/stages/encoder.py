@@ -37,7 +37,9 @@ class EncoderStage(TrialStage):
         *("backbone.max_pixels", "steering.*", "stages.adapter.*", "stages.tokens.*"),
         *AFTER_TRAINING,
     )
-    hands_on = "deper."  # It leaves LoRA and steering untrained, and another run's may differ.
+    transferred_prefix = (
+        "deper."  # It leaves LoRA and steering untrained, and another run's may differ.
+    )
 
     def __init__(
         self, inputs: TrialInputs, trials: Sequence[Trial], subjects: Sequence[str]

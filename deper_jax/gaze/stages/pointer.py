@@ -36,7 +36,7 @@ class PointerStage(PhotoStage):
         *("data.min_count", "data.max_words", "encoder.fine_tune", "model.width", "model.heads"),
         *("model.refiner_layers", "model.dropout", "model.attention_dropout", "model.aoa_dropout"),
     )
-    hands_on = "pointer."
+    transferred_prefix = "pointer."
 
     def __init__(self, inputs: PhotoInputs, examples: Sequence[Example]) -> None:
         self._selects = inputs.variant.pointer_selects

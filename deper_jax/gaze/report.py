@@ -9,11 +9,10 @@ import numpy as np
 
 from deper_jax.data.files import digest
 from deper_jax.data.images import ImageError, open_image
+from deper_jax.gaze.labels import model_name, upper_bounds
 from deper_jax.metrics import orders
 from deper_jax.report import gallery
-from deper_jax.report.caveats import upper_bounds
 from deper_jax.report.page import SCORES, Section
-from deper_jax.report.results import variant
 from deper_jax.report.trajectory_shapes import Overlay, overlay
 
 _MOST_SAMPLES = 24
@@ -49,7 +48,7 @@ def caption_sections(
 ) -> list[Section]:
     """Which model this is, the scores of its captions and sequences, and some of its photos."""
     group, captions = metrics["test"], config["captioner"] != "none"
-    model = {"variant": variant(config), "upper_bounds": list(upper_bounds(config))}
+    model = {"variant": model_name(config), "upper_bounds": list(upper_bounds(config))}
     sections = [Section("model.html", model | {"group": group}, "Model")]
     if captions:
         groups, cut = {"test": _caption_scores(group)}, group["counts"].get("truncated")
