@@ -23,12 +23,11 @@ from deper_jax.deper.inputs import SUBJECT, TrialInputs
 from deper_jax.deper.methods import METHODS, DeperMethod, Method
 from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError, unknown
-from deper_jax.experiment import Experiment, HeldOut, Scores, StandIn, warn_of_missing_tools
+from deper_jax.experiment import Experiment, HeldOut, warn_of_missing_tools
 from deper_jax.storage.fields import changed_inputs
 from deper_jax.storage.run import Run, SavedModel
 from deper_jax.storage.splits import SavedSplit
 from deper_jax.storage.weights import weights_digest, weights_of
-from deper_jax.training.mesh import Mesh
 from deper_jax.training.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -161,12 +160,8 @@ class DeperExperiment(Experiment[Evaluation]):
                 "truncated": prediction.reply.truncated,
             }
 
-    def score(self, predictions: Evaluation) -> Scores:
-        return predictions.score()
-
-    @classmethod
-    def stand_in(cls, config: Any, mesh: Mesh) -> StandIn:
-        return stand_ins.stand_in(config, mesh)
+    score = staticmethod(Evaluation.score)
+    stand_in = staticmethod(stand_ins.stand_in)
 
     def _by_picture(self) -> Study:
         return self.study.with_trials(with_copies_in_one_scene(self.study.trials))

@@ -13,7 +13,7 @@ from deper_jax.data.study.exclusions import log_exclusions
 from deper_jax.data.text.glove import label_vectors
 from deper_jax.data.text.vocabulary import Vocabulary
 from deper_jax.errors import DeperError, unknown
-from deper_jax.experiment import Experiment, HeldOut, Scores, StandIn, warn_of_missing_tools
+from deper_jax.experiment import Experiment, HeldOut, Scores, warn_of_missing_tools
 from deper_jax.gaze import scores, stand_ins
 from deper_jax.gaze.dataset import PATHS, CocoDataset, feature_kind
 from deper_jax.gaze.examples import Example
@@ -26,7 +26,6 @@ from deper_jax.gaze.variant import Variant
 from deper_jax.storage.fields import changed_inputs
 from deper_jax.storage.run import Run
 from deper_jax.storage.weights import weights_digest, weights_of, with_weights
-from deper_jax.training.mesh import Mesh
 from deper_jax.training.stage import Stage
 
 log = logging.getLogger(__name__)
@@ -152,9 +151,7 @@ class GazeExperiment(Experiment[list[PhotoPrediction]]):
     def score(self, predictions: list[PhotoPrediction]) -> Scores:
         return scores.score(predictions, self.examples, self.data, self.config, self._trained_on)
 
-    @classmethod
-    def stand_in(cls, config: Any, mesh: Mesh) -> StandIn:
-        return stand_ins.stand_in(config, mesh)
+    stand_in = staticmethod(stand_ins.stand_in)
 
     def _new_inputs(self, earlier: Run | None) -> PhotoInputs:
         config, data = self.config, self.data

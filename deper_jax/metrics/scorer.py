@@ -88,12 +88,11 @@ class Scorer:
             scores[index] |= {key: _number(column[place]) for key, column in columns.items()}
         return scores
 
-    def swap_drop(self, rows: Sequence[Row], swapped_rows: Sequence[Row]) -> float | None:
-        """The mean relative fall in score when each subject is given another's persona."""
-        return self.swap_details(rows, swapped_rows)["swap_drop"]
-
     def swap_details(self, rows: Sequence[Row], swapped_rows: Sequence[Row]) -> dict[str, Any]:
-        """Returns the `swap_drop`, its `interval`, and the `measures` that it averages."""
+        """Returns the mean relative fall in score when each subject is given another's persona.
+
+        It comes as `swap_drop`, with its `interval` and the `measures` that it averages.
+        """
         own, swapped = self._paired_measures(rows, swapped_rows)
         before, after = own.against_references, swapped.against_references
         keys = [

@@ -216,11 +216,11 @@ def test_swap_drop(scorer):
     keys = ["bleu4", "meteor", "rouge_l", "cider", "oss"]
     expected = np.mean([1 - scorer.score(swapped)[key] / scorer.score(own)[key] for key in keys])
     details = scorer.swap_details(own, swapped)
-    assert scorer.swap_drop(own, swapped) == pytest.approx(expected)
+    assert scorer.swap_details(own, swapped)["swap_drop"] == pytest.approx(expected)
     assert details["measures"] == keys
     assert details["interval"][0] < expected < details["interval"][1]
-    assert scorer.swap_drop(own, own) == 0
-    assert scorer.swap_drop(study(lambda texts, n: ""), own) is None
+    assert scorer.swap_details(own, own)["swap_drop"] == 0
+    assert scorer.swap_details(study(lambda texts, n: ""), own)["swap_drop"] is None
 
 
 def test_comparison_admits_what_few_scenes_cannot_show(scorer):

@@ -12,7 +12,6 @@ import msgspec
 from tqdm.auto import tqdm
 
 from deper_jax.data.files import cache_dir, write_atomically
-from deper_jax.data.study.prepared import naming_a_full_disk
 from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,7 @@ def download(repository: str, commit: str, wanted: re.Pattern[str]) -> Path:
             url = FILE_URL.format(repository=repository, commit=commit, path=path)
             if _git_hash(content := _get(url, entry.size)) != entry.sha:
                 raise DownloadError(f"{url} arrived incomplete or changed.")
-            _save(folder / entry.path, content)
+            write_atomically(folder / entry.path, content)
             progress.update(entry.size)
     return folder
 
@@ -80,13 +79,8 @@ def _listing(repository: str, commit: str, wanted: re.Pattern[str], kept: Path) 
     url = LISTING_URL.format(repository=repository, commit=commit)
     if not (found := entries(content := _get(url, _MAX_LISTING))):
         raise DownloadError(f"{url} did not list the corpus's files.")
-    _save(kept, content)
+    write_atomically(kept, content)
     return found
-
-
-def _save(path: Path, content: bytes) -> None:
-    with naming_a_full_disk(cache_dir()):
-        write_atomically(path, content)
 
 
 def _stays_inside(path: str) -> bool:
