@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from deper_jax.report.score_text import format_scores as format_scores
     from deper_jax.report.study_text import format_study as format_study
     from deper_jax.score import score as score
+    from deper_jax.serve.api.serving import serve_api as serve_api
     from deper_jax.serve.review.serving import review_alts as review_alts
     from deper_jax.serve.study.serving import serve_study as serve_study
     from deper_jax.storage.cache import cache as cache
@@ -72,6 +73,7 @@ _MODULES = {
     "prepare_yfcc": "prepare.corpora.yfcc",
     "review_alts": "serve.review.serving",
     "score": "score",
+    "serve_api": "serve.api.serving",
     "serve_study": "serve.study.serving",
     "table": "table",
     "train": "train",

@@ -30,7 +30,7 @@ WITHOUT_TEXT = {
     "blank item": packet(bag(("x-default", " "))),
     "empty element": packet("<i:AltTextAccessibility/>"),
     "text of a part": packet(f"{NESTED}</rdf:Bag></m:Pantry>"),
-    "comment": packet(f"<!-- {bag(('en', 'no'))} </rdf:RDF> -->"),
+    "comment": packet() + f"<!-- {bag(('en', 'no'))} </rdf:RDF> -->".encode(),
 }
 
 

@@ -1,0 +1,71 @@
+"""Loads personas and their model, and answers for them: all that `deper serve --api` does."""
+
+import contextlib
+import logging
+import os
+import re
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from deper_jax.data.text.description import check_max_chars
+from deper_jax.deper.personalizer import Personalizer
+from deper_jax.errors import DeperError
+from deper_jax.serve.api.batcher import Batcher
+from deper_jax.serve.api.connections import make_server
+from deper_jax.serve.api.routes import make_api
+from deper_jax.serve.guard import is_loopback
+from deper_jax.serve.server import answering_ctrl_c, link, listen
+from deper_jax.storage.persona import Persona
+
+log = logging.getLogger(__name__)
+
+_KEY_VARIABLE = "DEPER_API_KEY"
+_BEARER_TOKEN = re.compile(r"[!-<>-~]+=*")
+
+_Path = str | os.PathLike[str]
+
+
+def serve_api(
+    personas: Sequence[_Path] | _Path = (),
+    *,
+    model: _Path | None = None,
+    max_chars: int | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    on_ready: Callable[[str, str | None], object] = print,
+) -> None:
+    """Answers OpenAI's chat-completions protocol until Ctrl+C, as docs/chat-api.md describes.
+
+    Args:
+        personas: Persona files, each of which is a model under its file's stem. Without any, the
+            one model is "average".
+        model: A trained run. By default it is the starter model.
+        on_ready: Given the base URL once the model has loaded, and the key if one was made up.
+            That happens beyond loopback, unless `$DEPER_API_KEY` holds one.
+    """
+    check_max_chars(max_chars)
+    named = _by_stem([personas] if isinstance(personas, str | os.PathLike) else personas)
+    given = os.environ.get(_KEY_VARIABLE, "").strip()
+    if given and not _BEARER_TOKEN.fullmatch(given):
+        raise DeperError(f"${_KEY_VARIABLE} cannot be sent as a key. Use ASCII letters and digits.")
+    made_up = None if given or is_loopback(host) else f"sk-{secrets.token_urlsafe(24)}"
+    models: dict[str, Persona | None] = {**named} or {"average": None}
+    with answering_ctrl_c(), listen(host, port) as listening:
+        log.info("Loading the model.")
+        personalizer = Personalizer.load(model, personas=list(named.values()))
+        personalizer.warm_up(list(models.values()), max_chars=max_chars)
+        log.info("Models: %s", ", ".join(models))
+        with contextlib.closing(Batcher(personalizer, max_chars)) as batcher:
+            server = make_server(make_api(models, batcher, host, given or made_up), listening)
+            on_ready(link(host, listening.getsockname()[1], "", "/v1").partition("?")[0], made_up)
+            server.run()
+
+
+def _by_stem(files: Sequence[_Path]) -> dict[str, Persona]:
+    paths: dict[str, _Path] = {}
+    for file in files:
+        name = Path(file).stem.encode(errors="replace").decode()
+        if Path(other := paths.setdefault(name, file)).resolve() != Path(file).resolve():
+            raise DeperError(f"{other} and {file} would both be the model {name}. Rename one.")
+    return {name: Persona.load(path) for name, path in paths.items()}
