@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from deper_jax.data.site.examples import author_examples
-from deper_jax.data.site.folder import Site
+from deper_jax.data.site.folder import PAGE_SUFFIXES, Site
 from deper_jax.data.study.exclusions import log_exclusions
 from deper_jax.data.study.study import Study
 from deper_jax.data.study.table_files import find_table
@@ -50,8 +50,9 @@ def enroll(
     if out is not None:
         check_destination(out)
     path = Path(source).expanduser()
-    is_study = find_table(path, "descriptions") if path.is_dir() else not path.exists()
-    if not is_study and (site := Site(path, root, site_url, exclude)).pages:
+    is_page = path.suffix.lower() in PAGE_SUFFIXES
+    may_be_site = not find_table(path, "descriptions") if path.is_dir() else is_page
+    if may_be_site and (site := Site(path, root, site_url, exclude)).pages:
         trials = _of_site(site, source, subject)
     else:
         trials = _of_study(Study.load(source), subject)

@@ -94,6 +94,7 @@ def test_bad_pages_and_pictures_are_named_and_the_rest_is_done(site, describer, 
         ("alt site --max-chars 0", "character limit"),
         ("alt site --persona site/a.md", "a.md"),
         ("enroll site/c --out me", "no alt text to learn from"),
+        ("enroll site/1.png --out me", "is not a folder"),
         ("enroll empty --out me", "has no descriptions.csv"),
     ],
 )

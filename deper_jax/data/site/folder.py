@@ -18,7 +18,7 @@ from deper_jax.errors import DeperError
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = HTML_SUFFIXES + MARKDOWN_SUFFIXES
+PAGE_SUFFIXES = HTML_SUFFIXES + MARKDOWN_SUFFIXES
 _OTHER_PAGES = frozenset(
     {".adoc", ".astro", ".erb", ".mdx", ".njk", ".php", ".qmd", ".rmd", ".rst", ".svelte", ".vue"}
 )
@@ -115,8 +115,8 @@ class Site:
     def _pages_in(self, path: Path) -> Iterator[Path]:
         if path.is_dir():
             yield from self._pages_under(path, path)
-        elif path.suffix.lower() not in _SUFFIXES or not path.is_file():
-            raise DeperError(f"{path} is not a page. Pages end in {', '.join(_SUFFIXES)}.")
+        elif path.suffix.lower() not in PAGE_SUFFIXES or not path.is_file():
+            raise DeperError(f"{path} is not a page. Pages end in {', '.join(PAGE_SUFFIXES)}.")
         elif not self._is_excluded(path, Path(path.anchor)):
             yield path
 
@@ -130,7 +130,7 @@ class Site:
         for path in entries:
             if path.name[0] == "." or path.name in _OTHER_PEOPLES or self._is_excluded(path, top):
                 continue
-            is_page = path.suffix.lower() in _SUFFIXES
+            is_page = path.suffix.lower() in PAGE_SUFFIXES
             if path.is_symlink() and not self.finder.holds(Path(os.path.realpath(path))):
                 if is_page or path.is_dir():
                     log.warning(

@@ -16,10 +16,16 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 MARK = "data-deper-offset"
 TAG_START = r"<(?ai:img)(?=[ \t\r\n\f/>])"
 TEMPLATE_SYNTAX = re.compile(r"\{[{%]|\$\{|<[?%]|^\{")
+# A text in one of these could end a string that the template engine is reading.
+TEMPLATE_TAG = r"\{[{%](?:[^{}`\r\n]|\r?\n(?![\r\n]))*+\}"
 
+_FRONT_MATTER = re.compile(
+    r"(?P<fence>---|\+\+\+)[ \t]*\n(?=[ \t\n]*(?:#|\[|[^\n:=!<]+[:=]))(?s:.*?)\n"
+    r"(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
+)
 _MARKED = re.compile(rf" {MARK}=\d+ ")
 _TEMPLATE_COMMENT = r"\{#\s(?s:.*?)#\}|\{%-?\s*comment\b(?s:.*?)endcomment\s*-?%\}"
-_CANDIDATES = re.compile(f"{_TEMPLATE_COMMENT}|(?P<image>{TAG_START})")
+_CANDIDATES = re.compile(f"{_TEMPLATE_COMMENT}|{TEMPLATE_TAG}|(?P<image>{TAG_START})")
 _CODE = frozenset({"pre", "code", "samp", "listing"})
 _NOT_PROSE = frozenset({"script", "style", "title", "nav", "pre", "textarea", "svg", "button"})
 _HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
@@ -64,7 +70,14 @@ class PageImage:
 
 def html_images(text: str) -> list[PageImage]:
     """The images of an HTML page, but for those in code, comments and `<template>`."""
-    return marked_images(_CANDIDATES.sub(lambda m: marked(m) if m["image"] else m[0], text))
+    copy = _CANDIDATES.sub(lambda match: marked(match) if match["image"] else match[0], text)
+    return marked_images(body_of(copy))
+
+
+def body_of(page: str) -> str:
+    """The page with plain line endings, and without its byte order mark and front matter."""
+    page = re.sub(r"\r\n?", "\n", page.removeprefix("\ufeff"))
+    return page[front_matter.end() :] if (front_matter := _FRONT_MATTER.match(page)) else page
 
 
 def marked(tag_start: re.Match[str]) -> str:
@@ -86,7 +99,7 @@ def marked_images(source: str) -> list[PageImage]:
     """The images of HTML that has been marked, in the order of the document."""
     if MARK not in source:
         return []
-    document = LexborHTMLParser(source.removeprefix("\ufeff").encode(errors="replace").decode())
+    document = LexborHTMLParser(source.encode(errors="replace").decode())
     base = _attribute(document.css_first("base[href]"), "href")
     nodes = [node for node in document.css(f"img[{MARK}]") if not _within(node, _CODE)]
     images = [_image(node, base) for node in nodes]

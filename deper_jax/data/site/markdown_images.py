@@ -17,29 +17,38 @@ from markdown_it.token import Token
 from deper_jax.data.site.html_images import (
     MARK,
     TAG_START,
+    TEMPLATE_TAG,
     PageImage,
     as_attribute,
     as_references,
+    body_of,
     marked,
     marked_images,
 )
 
 _LABEL_MARK = re.compile("\ue000([0-9]+)\ue001")
-_FRONT_MATTER = re.compile(
-    r"(?P<fence>---|\+\+\+)[ \t]*\n(?=[ \t\n]*(?:#|\[|[^\n:=!<]+[:=]))(?s:.*?)\n"
-    r"(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
-)
 _TEMPLATE_CODE = re.compile(
     r"^[ \t]*(?:\{%-?\s*(?P<block>highlight|comment|codeblock)\b(?s:.*?)\{%-?\s*end(?P=block)\b"
     r"|\{\{[<%]\s*highlight\b(?s:.*?)\{\{[<%]\s*/\s*highlight\b|\{(?:#\s|/\*)(?s:.*?)(?:#|\*/)\}).*",
     re.MULTILINE,
 )
-_CANDIDATES = re.compile(rf"(?P<label>!\[(?=[ \t]*\]))|(?<!\]\(){TAG_START}")
+_CANDIDATES = re.compile(
+    rf"{TEMPLATE_TAG}|(?P<label>!\[(?=[ \t]*\]))|(?P<tag>(?<!\]\(){TAG_START})"
+)
 # Spaces and template tags end a CommonMark destination, but generators accept them.
-_DESTINATION = re.compile(r"""\]\(((?:\{[{%][^{}\n]*[}%]\}|[^\[\](){}<>"'`|\n])++)(?=[)"'])""")
+_DESTINATION = re.compile(
+    r"""(?:\]\(|\]:[ ]*(?=\{\{))
+    ((?:\{[{%][^{}\n]*[}%]\} | \(\w*\)(?!\)) | (?<=\w)' | [^\[\](){}<>"'`|\n])++)(?=[)"'\n]|\Z)""",
+    re.VERBOSE,
+)
 # Admonitions, content tabs, footnotes and definitions, whose indented lines are not code.
 _CONTAINER = re.compile(r"""(?:!!!|\?\?\?\+?) *[\w"]|===[!+]* +"|(?P<lead>\[\^[^\]\s]+\]:|: )""")
-_MARKDOWN_IN_HTML = re.compile(r"""<\w+\s(?:[^<>]*\s)?markdown(?![\w-]|=["']?0)""")
+# An element with the attribute `markdown` holds Markdown, even without a blank line before it.
+_MARKDOWN_IN_HTML = re.compile(
+    r"""^([ \t]*)((?:<[^<>\n]+>)*?<\w+(?:\s+[\w-]+(?:="[^"\n]*"|='[^'\n]*'|=[^\s<>"']+)?)*?"""
+    r"""\s+markdown(?![\w-]|=["']?0)[^<>\n]*>)[ \t]*\n?[ \t]*""",
+    re.MULTILINE,
+)
 _ATTRIBUTE_LIST = re.compile(r"\{(?![{%])([^{}]*)\}")
 _ATTRIBUTE = re.compile(r"""([\w-]+)=(?:"([^"]*)"|'([^']*)'|(\S*))""")
 _BY_BACKSLASH = {ord(each): f"\\{each}" for each in "\\[]*_"}
@@ -48,13 +57,11 @@ _BY_REFERENCE = "`|$~^"  # Dialects disagree on a backslash before these.
 
 def markdown_images(text: str) -> list[PageImage]:
     """The images of a Markdown page, but for those in code, comments and front matter."""
-    copy = _CANDIDATES.sub(lambda m: f"![\ue000{m.end()}\ue001" if m["label"] else marked(m), text)
+    copy = _CANDIDATES.sub(_marked, text)
     if "![" not in copy and MARK not in copy:
         return []
-    copy = re.sub(r"\r\n?", "\n", copy.removeprefix("\ufeff"))
-    if front_matter := _FRONT_MATTER.match(copy):
-        copy = copy[front_matter.end() :]
-    copy = _DESTINATION.sub(_as_one_word, _TEMPLATE_CODE.sub(_unmarked, copy))
+    copy = _TEMPLATE_CODE.sub(_unmarked, body_of(copy))
+    copy = _MARKDOWN_IN_HTML.sub(r"\1\2\n\n\1", _DESTINATION.sub(_as_one_word, copy))
     return marked_images(_LABEL_MARK.sub("", _parser().render(copy)))
 
 
@@ -69,14 +76,21 @@ def as_inline_attribute(text: str) -> str:
     return as_attribute(text, "\\[]" + _BY_REFERENCE)
 
 
+def _marked(candidate: re.Match[str]) -> str:
+    if candidate["label"]:
+        return f"![\ue000{candidate.end()}\ue001"
+    return marked(candidate) if candidate["tag"] else candidate[0]
+
+
 def _unmarked(code: re.Match[str]) -> str:
     return code[0].replace("![", "[").replace(MARK, "x")
 
 
 def _as_one_word(destination: re.Match[str]) -> str:
-    address = destination[1].strip()
-    escaped = re.sub(r"""[ <>|"'()]""", lambda m: f"%{ord(m[0]):02X}", address)
-    return f"]({destination[1].replace(address, escaped)}"
+    if " " not in (address := destination[1].strip()):
+        return destination[0]
+    escaped = re.sub(r"""[ <>|"'()]""", lambda match: f"%{ord(match[0]):02X}", address)
+    return destination[0].replace(address, escaped)
 
 
 @functools.cache
@@ -86,7 +100,7 @@ def _parser() -> MarkdownIt:
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     parser.block.ruler.after("code", "container", _container, {"alt": ["paragraph", "reference"]})
     parser.add_render_rule("image", _render_image)
-    parser.add_render_rule("html_block", _render_html)
+    parser.add_render_rule("code_block", _render_indented)
     return parser
 
 
@@ -124,7 +138,14 @@ def _render_image(renderer: Any, tokens: Sequence[Token], at: int, options: Any,
     return f"<img {listed}>"
 
 
-def _render_html(renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-    """An element with the attribute `markdown` holds Markdown, with or without a blank line."""
-    content = tokens[at].content
-    return _parser().renderInline(content, env) if _MARKDOWN_IN_HTML.search(content) else content
+def _render_indented(
+    renderer: Any, tokens: Sequence[Token], at: int, options: Any, env: Any
+) -> str:
+    """For MkDocs and Jekyll, a blank line within indented HTML does not start a block of code."""
+    first = at
+    while first and tokens[first - 1].type in ("html_block", "code_block"):
+        first -= 1
+    above, content = "".join(token.content for token in tokens[first:at]), tokens[at].content
+    is_open = any(above.count(f"<{tag}") > above.count(f"</{tag}") for tag in ("div", "table"))
+    goes_on = is_open and content.lstrip().startswith("<") and re.search(r"\n(\t| {4})\s*<", above)
+    return content if goes_on else ""

@@ -149,7 +149,8 @@ class ReviewSession:
         self.proposals.want(waiting[:_AHEAD])
 
     def _shown(self, item: ReviewItem) -> dict[str, Any]:
-        gaps = item.gaps
+        """Of a picture's places, the one with the most words around it comes first."""
+        gaps = sorted(item.gaps, key=lambda gap: -sum(map(len, gap.surroundings)))
         return {
             "key": item.picture.key,
             "places": _places(gap.alt for gap in gaps[:_MOST_LISTED]),

@@ -16,6 +16,7 @@ def folder(tmp_path):
     pictures = {"img/a.png": 1, "blog/a.png": 2, "blog/my é&.png": 3, "static/s.png": 4}
     pictures |= {"public/p.png": 5, "blog/post/own.png": 6, "100%25.png": 7, "blog/post/a.png": 8}
     folder = make_site(tmp_path / "www", pictures | {"v.svg": "<svg/>", "../secret.png": 9})
+    make_site(folder, {"blog/Bob's dog (1).png": 10})
     (folder / "out.png").symlink_to(tmp_path / "secret.png")
     (folder / "in.png").symlink_to(folder / "img/a.png")
     (folder / "loop.png").symlink_to(folder / "loop.png")
@@ -81,6 +82,7 @@ def test_an_address_leads_where_a_browser_would_go(folder, source, expected):
         ("![](a.png#only-dark)", 2),
         ("![](my é&.png)", 3),
         ("![](own.png)", 6),
+        ("![](Bob's dog (1).png 'Title')", 10),
         ("<img src=../../img/a.png>", 1),
         ("![]({{ site.url }}{{ site.baseurl }}/img/a.png)", 1),
         ("![]({{ '/img/a.png' | relative_url }})", 1),

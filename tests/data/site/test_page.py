@@ -35,6 +35,7 @@ HTML = [
     "<pre><img src=a.png></pre><code><img src=a.png></code>&lt;img src=a.png&gt;",
     '<p title="<img src=a.png>">![](a.png)</p><imgur src=a.png></imgur>',
     "{# <img src=a.png> #}{% comment %}<img src=a.png>{% endcomment %}",
+    """{% include box.html body="<img src='a.png'>" %}{{ x }}<img§ src=a.png>""",
 ]
 MARKDOWN = [
     '![§](a.png) and ![§](<a b.png> "Title") and ![§ ](a.png)',
@@ -51,6 +52,11 @@ MARKDOWN = [
     "[^1]: ![§](a.png)\n\n    ![§](a.png)",
     '<figure markdown="span">\n  ![§](a.png){ width="300" }\n  `![](a.png)`\n</figure>',
     "![§](my dog.png) ![§]({{ site.baseurl }}/a.png) ![§]({{ '/a.png' | relative_url }})",
+    "![§](Bob's dog (1).png) ![§][two]\n\n[two]: {{ site.baseurl }}/a.png",
+    "<div markdown>\n~~~\n![](a.png)\n\n![](a.png)\n~~~\n![§](a.png)\n</div>",
+    "<figure markdown>\n    ![§](a.png)\n</figure>\n\n<div class='a markdown'>\n![](a.png)\n</div>",
+    "<div>\n    <img§ src=a.png>\n\n    <img§ src=a.png>\n</div>\n\n    <img src=a.png>",
+    '{{< box body="![](a.png)" >}} `{{` ![§](a.png) `}}`',
     "\\\\![§](a.png) but not \\![](a.png) or \\<img src=a.png>",
     '![Mine](a.png) ![](a.png){ alt="Mine" } ![](a.png){: role=presentation } <img src=a alt="">',
     "```md\n![](a.png)\n<img src=a.png>\n```\n\n~~~~\n~~~\n![](a.png)\n~~~~",
@@ -69,6 +75,7 @@ AWKWARD = (
     'A "b" <i>c</i> &amp; & [d](e) ![f] *g* _h_ `i` \\ j|k {{ l }} {% m %} $n$ ~~o~~ --> ^é猫🐕\\'
 )
 CASES = [("p.html", each) for each in HTML] + [("p.md", each) for each in MARKDOWN + FRONT_MATTER]
+CASES += [("p.html", '---\r\nlead: "<img src=a.png>"\r\n---\r\n<img§ src=a.png>')]
 
 
 def filled(name, content, text):
