@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tabulate import tabulate
-
 import deper_jax
 
 _OF_DESCRIPTIONS = (
@@ -52,6 +50,8 @@ def _print(groups: dict[str, Any], keys: Sequence[str], count: str) -> None:
         if any(group.get(key) is not None for group in groups.values())
     ]
     if rows:
+        from tabulate import tabulate  # At the top, it would slow `deper --help`.
+
         counts = [count, *(group.get("counts", {}).get(count, "–") for group in groups.values())]
         align = ["left"] + ["right"] * len(groups)
         print(
