@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
 import numpy as np
 
 from deper_jax.data.files import digest, write_atomically
@@ -16,6 +15,7 @@ from deper_jax.data.study.exclusions import pool_exclusions
 from deper_jax.data.study.prepared import StudyRecord, written_rows
 from deper_jax.data.study.study import Study
 from deper_jax.data.study.trial import Trial
+from deper_jax.report.page import templates
 from deper_jax.report.trajectory_shapes import MOST_BOXES, Overlay, overlay
 
 _WIDTH = 400  # Of a picture, in the drawing's units.
@@ -75,27 +75,23 @@ def write_overlays(path: Path, study: Study, record: StudyRecord) -> None:
         if export.placement:
             placements[" ".join(export.placement)].append(export.name)
     stated = {sentence for export in record.exports for sentence in export.placement}
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("deper_jax.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["counted"] = lambda n, noun: f"{n:,} {noun}{'' if n == 1 else 's'}"
-    html = environment.get_template("overlays.html").render(
-        study=study,
-        notes=[note for note in record.notes if not note.startswith(tuple(stated))],
-        placements=placements,
-        width=_WIDTH,
-        margin=_MARGIN if off else 0,
-        picture_count=len(by_picture),
-        with_attention=sum(trial.has_attention for trial in study.trials),
-        on_count=sum(len(trial.fixations) for trial in study.trials),
-        off_count=sum(map(len, off.values())),
-        exclusions=pool_exclusions(study.excluded),
-        spread=_cloud(study.trials, off, _WIDTH * 3 // 4, _MOST_SPREAD),
-        pictures=[_picture(by_picture[n], trials, labels, off) for n, trials in shown.items()],
+    html = (
+        templates()
+        .get_template("overlays.html")
+        .render(
+            study=study,
+            notes=[note for note in record.notes if not note.startswith(tuple(stated))],
+            placements=placements,
+            width=_WIDTH,
+            margin=_MARGIN if off else 0,
+            picture_count=len(by_picture),
+            with_attention=sum(trial.has_attention for trial in study.trials),
+            on_count=sum(len(trial.fixations) for trial in study.trials),
+            off_count=sum(map(len, off.values())),
+            exclusions=pool_exclusions(study.excluded),
+            spread=_cloud(study.trials, off, _WIDTH * 3 // 4, _MOST_SPREAD),
+            pictures=[_picture(by_picture[n], trials, labels, off) for n, trials in shown.items()],
+        )
     )
     write_atomically(path, html.encode(errors="replace"))
 

@@ -20,7 +20,10 @@ _FORMATS = sorted(
 def open_upload(content: bytes) -> Image.Image:
     """Returns the upright RGB picture in an upload, which is never written to a file."""
     try:
-        return open_image(Image.open(io.BytesIO(content), formats=_FORMATS))
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+        if image.width * image.height > MAX_PIXELS:  # Only a JPEG can be decoded at a smaller size.
+            image.draft(None, (image.width // 4, image.height // 4))
+        return open_image(image)
     except ImageError as error:
         problem = error.problem
     except Image.DecompressionBombError:

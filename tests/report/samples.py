@@ -73,6 +73,7 @@ def description_report(folder, image, **changes):
     } | changes
     people = parts.pop("subjects"), parts.pop("trials")
     sections = description_sections(parts["config"], parts["metrics"], *people)
+    folder.mkdir(exist_ok=True)
     (folder / "report.html").write_bytes(render_report(**parts, sections=sections))
     return folder / "report.html"
 
@@ -97,6 +98,7 @@ def caption_report(folder, image, captioner="nic", **changes):
         round=0,
     )
     sections = caption_sections(config, metrics, [sample])
+    folder.mkdir(exist_ok=True)
     path = folder / "report.html"
     path.write_bytes(
         render_report(title="coco", config=config, metrics=metrics, log=LOG, sections=sections)

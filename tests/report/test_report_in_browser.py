@@ -1,19 +1,12 @@
 """Both reports as a reader meets them, in headless Chromium."""
 
-import shutil
-
 import pytest
-from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import sync_playwright
 
 from tests.pictures import picture
 from tests.report.samples import caption_report, description, description_report, group, subject
+from tests.serve.browsing import MARKS, serious_violations
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.skipif(not BROWSER, reason="needs chromium on the PATH"),
-]
+pytestmark = MARKS
 LONG = "a_name_that_has_nowhere_to_break_" * 3
 
 
@@ -48,24 +41,9 @@ def reports(tmp_path_factory):
     return {"descriptions": descriptions, "captions": caption_report(folder / "captions", image)}
 
 
-@pytest.fixture(scope="module")
-def tab():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER)
-        yield browser.new_page()
-        browser.close()
-
-
 @pytest.fixture
-def read(tab, reports):
-    def read(report="descriptions", width=1280, scheme="light"):
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.emulate_media(color_scheme=scheme)
-        tab.goto(reports[report].as_uri())
-        tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        return tab
-
-    return read
+def read(open_page, reports):
+    return lambda report="descriptions", *args, **look: open_page(reports[report], *args, **look)
 
 
 def test_a_card_on_three_scenes_claims_nothing(read):
@@ -114,6 +92,4 @@ def test_a_phone_never_scrolls_sideways(read, report):
 @pytest.mark.parametrize("report", ["descriptions", "captions"])
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])
 def test_axe_finds_nothing_serious(read, report, width, scheme):
-    violations = Axe().run(read(report, width, scheme)).response["violations"]
-    serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-    assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+    assert serious_violations(read(report, width, scheme)) == []

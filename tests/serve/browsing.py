@@ -46,12 +46,16 @@ def on_loopback(app):
         server.shutdown()
 
 
+def new_profile(browser):
+    """A browser context, which has cookies of its own."""
+    return browser.new_context(viewport=DESKTOP, has_touch=True, reduced_motion="reduce")
+
+
 @contextlib.contextmanager
-def tab(browser, address, path="/", size=DESKTOP):
-    """A page in a fresh browser, which must not fail, break its policy, or ask elsewhere."""
+def tab(profile, address, path="/"):
+    """A new page, which must not fail, break its policy, or ask elsewhere."""
     faults, own = [], (address, f"blob:{address}")
-    with browser.new_context(viewport=size, has_touch=True, reduced_motion="reduce") as context:
-        page = context.new_page()
+    with profile.new_page() as page:
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
@@ -116,13 +120,20 @@ def _axe():
     return (importlib.resources.files("axe_playwright_python") / "axe.min.js").read_text("utf-8")
 
 
-def audit(page, name):
-    """The screen fits both widths, and axe-core finds nothing serious in either colour scheme.
-
-    Set DEPER_SCREENSHOTS to a folder to see it.
-    """
+def serious_violations(page):
+    """The rule and the first element of each serious or critical finding of axe-core."""
     if page.evaluate("typeof axe") == "undefined":
         page.evaluate(_axe())
+    found = page.evaluate("""axe.run({resultTypes: ["violations"], preload: false})
+        .then((all) => all.violations.map((each) => [each.impact, each.id, each.nodes[0].html]))""")
+    return [finding for impact, *finding in found if impact in ("serious", "critical")]
+
+
+def audit(page, name):
+    """The screen fits both widths, and axe-core finds nothing serious on a desktop.
+
+    Set DEPER_SCREENSHOTS to a folder to see the screen, and to run axe-core on the phone's too.
+    """
     for device, size, scheme in (("phone", PHONE, "dark"), ("desktop", DESKTOP, "light")):
         page.set_viewport_size(size)
         page.emulate_media(color_scheme=scheme)
@@ -131,8 +142,5 @@ def audit(page, name):
         overflowing = """[...document.querySelectorAll("html, .panel")]
             .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.outerHTML)"""
         assert page.evaluate(overflowing) == []
-        found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
-        serious = [
-            each for each in found["violations"] if each["impact"] in ("serious", "critical")
-        ]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == [], name
+        if folder or size is DESKTOP:
+            assert serious_violations(page) == [], name

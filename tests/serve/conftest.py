@@ -13,7 +13,7 @@ from deper_jax.serve.study.systems import Systems, load_systems
 from deper_jax.serve.study.user_study import UserStudy
 from deper_jax.storage import starters
 from tests.released.archives import unpack
-from tests.serve.browsing import chromium, on_loopback, tab
+from tests.serve.browsing import chromium, new_profile, on_loopback, tab
 from tests.serve.stand_ins import FixedDescriber, ScriptedDictation
 
 
@@ -125,6 +125,11 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def profile(browser):
+    return new_profile(browser)
+
+
 @pytest.fixture
 def address(lab):
     with on_loopback(make_app(lab, "127.0.0.1")) as address:
@@ -132,6 +137,6 @@ def address(lab):
 
 
 @pytest.fixture
-def page(browser, address):
-    with tab(browser, address) as page:
+def page(profile, address):
+    with tab(profile, address) as page:
         yield page

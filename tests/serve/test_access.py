@@ -87,7 +87,7 @@ def test_one_participant_cannot_act_as_another(shared, visitor, collection):
     ann, bo = visitor(), visitor()
     assert ann.post("/api/trials?subject=ann", json=TRIAL).status_code == 200
     assert bo.post("/api/trials?subject=bo", json=TRIAL).status_code == 200
-    impersonal = ("/api/words", "/api/previews", "/api/participants")
+    impersonal = ("/api/plan", "/api/words", "/api/previews", "/api/participants")
     for method, path in every_route(shared, "/api/"):
         if path not in impersonal:
             answer = bo.open(f"{path}?subject=+ann", method=method, json=TRIAL)

@@ -15,6 +15,7 @@ from tests.serve.browsing import (
     enter,
     give_name,
     go,
+    new_profile,
     on_loopback,
     on_screen,
     point,
@@ -151,11 +152,11 @@ def test_a_name_in_use_is_asked_about(page, lab, take_part):
     assert lab.participants.subjects() == ["Ann", "Ann B"]
 
 
-def test_beyond_loopback_a_name_opens_only_with_its_own_link(browser, lab):
+def test_beyond_loopback_a_name_opens_only_with_its_own_link(browser, profile, lab):
     invitation = f"/?key={lab.participants.server_key}"
     with (
         on_loopback(make_app(lab, "0.0.0.0")) as address,
-        tab(browser, address, invitation) as page,
+        tab(profile, address, invitation) as page,
     ):
         enter(page, "ann")
         page.click("#leave")
@@ -164,7 +165,7 @@ def test_beyond_loopback_a_name_opens_only_with_its_own_link(browser, lab):
         answer(page, "Sign out")
         give_name(page, "ann")
         expect(page.locator("#error")).to_contain_text("open your own link")
-        with tab(browser, address, own.removeprefix(address)) as elsewhere:
+        with tab(new_profile(browser), address, own.removeprefix(address)) as elsewhere:
             at_picture(elsewhere, 1)
             assert (elsewhere.text_content("#subject"), elsewhere.url) == ("ann", f"{address}/")
 
@@ -199,7 +200,10 @@ def test_a_saved_trial_can_be_seen_corrected_and_withdrawn(page, folder, take_pa
 
 def test_without_speech_the_page_offers_typing_beside_a_credited_photo(page, lab):
     lab.dictation.obstacle = "Run pip install."
+    lab.collection.plan.comparisons.clear()
     page.set_viewport_size(PHONE)
+    page.reload()
+    expect(page.locator(".steps b:visible")).to_have_text(["Collect", "Try"])
     enter(page, "ann")
     assert "pip" not in page.inner_text("main") and "Speak" not in page.inner_text("main")
     assert "Jakub Mede, CC BY 4.0" in page.inner_text("#trial figcaption")

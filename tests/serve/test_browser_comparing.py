@@ -8,12 +8,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from deper_jax import Study
-from deper_jax.data.collection.folder import open_collection
 from deper_jax.data.collection.records import Narration, Recording
+from deper_jax.data.text import nouns
+from deper_jax.serve.study import remembered
 from deper_jax.serve.study.routes import make_app
 from deper_jax.serve.study.serving import open_user_study
-from deper_jax.serve.study.systems import Describer
-from deper_jax.storage import starters
 from tests.serve.browsing import (
     MARKS,
     PHONE,
@@ -28,6 +27,7 @@ from tests.serve.browsing import (
     save,
     tab,
 )
+from tests.serve.stand_ins import FixedDescriber
 
 pytestmark = MARKS
 
@@ -52,6 +52,25 @@ def test_try_waits_for_the_blind_part(page, address, take_part):
     audit(page, "try-closed")
 
 
+def test_a_choice_can_be_changed_until_the_systems_are_named(page, address, take_part, stand_ins):
+    def choose(describer):
+        page.get_by_text(describer.text).click()
+        with page.expect_response("**/api/choices?*"):
+            page.click("#next")
+
+    take_part("ann", pictures=2)
+    come_back(page, "ann")
+    go(page, "compare")
+    page.click("#begin")
+    choose(stand_ins.baseline)
+    page.get_by_role("button", name="Change my last choice").click()
+    for number in (1, 2):
+        expect(page.locator("#compare-title")).to_have_text(f"Picture {number} of 2")
+        choose(stand_ins.main)
+    expect(page.locator("#own-result")).to_contain_text("DEPER (starter-1) won 2 of your 2")
+    assert page.request.delete(f"{address}/api/choices?subject=ann&pair=1").status == 400
+
+
 def test_open_results_follow_whoever_finishes_next(page, take_part):
     take_part("ann", pictures=2, wins=2)
     come_back(page, "ann")
@@ -70,31 +89,33 @@ def test_open_results_follow_whoever_finishes_next(page, take_part):
 
 
 def test_a_study_that_is_started_again_goes_on_with_its_model(
-    browser, released, tiny_starters, monkeypatch
+    profile, collection, stand_ins, finder, monkeypatch
 ):
-    monkeypatch.setattr(starters, "FOLDER", tiny_starters)
-    monkeypatch.setattr(Describer, "enroll", lambda *_: "A persona")
-    monkeypatch.setattr(Describer, "describe", lambda _, images, persona: ["Text"] * len(images))
-    with open_collection(released / "lab", released / "study/images", 2, 1) as collection:
-        with open_user_study(collection, "deper"):
-            for image in collection.plan.examples:
-                collection.add(Recording(Narration("ann", image, "A house."), []))
-        with (
-            open_user_study(collection) as study,
-            on_loopback(make_app(study, "127.0.0.1")) as address,
-            tab(browser, address) as page,
-        ):
-            come_back(page, "ann")
-            go(page, "compare")
-            for control in ("#begin", "#text-0", "#next"):
-                page.click(control)
-            expect(page.locator("#results thead")).to_contain_text("DEPER (deper)")
+    def load_systems(model, baseline):
+        return stand_ins._replace(main=FixedDescriber(f"DEPER ({model or 'starter'})", "Text"))
+
+    monkeypatch.setattr(remembered, "load_systems", load_systems)
+    monkeypatch.setattr(nouns, "NounFinder", lambda language: finder)
+    del collection.plan.comparisons[1:]
+    with open_user_study(collection, "our-run"):
+        for image in collection.plan.examples:
+            collection.add(Recording(Narration("ann", image, "A house."), []))
+    with (
+        open_user_study(collection) as study,
+        on_loopback(make_app(study, "127.0.0.1")) as address,
+        tab(profile, address) as page,
+    ):
+        come_back(page, "ann")
+        go(page, "compare")
+        for control in ("#begin", "#text-0", "#next"):
+            page.click(control)
+        expect(page.locator("#results thead")).to_contain_text("DEPER (our-run)")
 
 
-def test_the_experimenter_sees_everyone_without_giving_a_name(browser, address, lab, take_part):
-    with tab(browser, address, f"/experimenter?pass={lab.participants.experimenter_key}") as page:
+def test_the_experimenter_sees_everyone_without_giving_a_name(profile, address, lab, take_part):
+    with tab(profile, address, f"/experimenter?pass={lab.participants.experimenter_key}") as page:
         expect(page.locator("#summary")).to_have_text("Nobody has joined yet.")
-        audit(page, "experimenter-empty")
+        expect(page.locator("#systems")).to_contain_text("Prompt tuning and DEPER (starter-1)")
         take_part("ann", pictures=4, wins=2)
         take_part("b" * 64, pictures=1)
         cells = page.locator("#people tbody td:not(:last-child)")

@@ -29,3 +29,7 @@ def test_scores_get_the_t_interval_of_peoples_means():
         found, expected = estimate_score(groups, 1), stats.ttest_1samp(units, 0)
         assert (found.low, found.high) == pytest.approx(expected.confidence_interval())
     assert (estimate_score([[0.5]], 1), estimate_score([], 1)) == (Estimate(0.5, 1), Estimate())
+
+
+def test_scores_that_are_all_alike_claim_no_certainty():
+    assert estimate_score([[0, 0], [0]], 10) == Estimate(0, 3)

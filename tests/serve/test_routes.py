@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 
 from deper_jax import DeperError, Persona, Personalizer, Study
 from deper_jax.data.collection.records import Comparison, Pair, System
+from deper_jax.serve.photos import open_upload
 from deper_jax.serve.study.preferences import preference_table
 from deper_jax.serve.study.routes import make_app
 from deper_jax.serve.study.systems import load_systems
@@ -101,6 +102,11 @@ def test_uploads_are_checked_and_limited(client):
     ]:
         answer = post(client, route, data=body)
         assert (answer.status_code, cause in answer.json["error"]) == (status, True), answer.json
+
+
+def test_a_phones_largest_jpeg_is_opened_at_a_smaller_size():
+    Image.new("L", (9600, 8400)).save(jpeg := io.BytesIO(), "JPEG")
+    assert open_upload(jpeg.getvalue()).size == (2400, 2100)
 
 
 def test_a_trial_may_be_sent_twice_but_not_overwritten(client, folder):
@@ -239,3 +245,10 @@ def test_the_table_counts_only_finished_comparisons_of_the_same_systems():
     assert found == pytest.approx([1, 2 / 3, 0, 1, 10])
     counts = {"people": 2, "choices": 3, "identical": 1, "references": 2}
     assert table == counts | {"unfinished": 1, "other_systems": 1}
+
+
+def test_the_table_scores_a_script_without_spaces_by_character():
+    systems = System("A", "1"), System("B", "2")
+    pair = Pair("", ("天空", "一只黑猫。"), 0, "一只白猫。", 1)
+    rows = preference_table([Comparison("ann", systems, [pair])], systems).rows
+    assert [row["rouge_l"] for row in rows] == pytest.approx([0, 3 / 4])

@@ -117,6 +117,15 @@ class BlindComparisons:
             elif (pair.winner, pair.reasons) != choice:
                 raise DeperError("That is not the pair that is waiting. Reload the page.")
 
+    def take_back(self, subject: str, number: int) -> None:
+        """Undoes the latest choice, unless it ended the comparison and so named the systems."""
+        with self._collection.lock:
+            comparison = self._collection.comparison(subject)
+            if comparison is None or number < 0 or comparison.next_pair not in (number, number + 1):
+                raise DeperError("That choice cannot be taken back. Reload the page.")
+            comparison.pairs[number].winner, comparison.pairs[number].reasons = None, []
+            self._collection.save_comparison(comparison)
+
     def cancel(self, subject: str) -> None:
         """Drops a comparison that is still being written, so that nothing of it is stored."""
         with self._collection.lock:

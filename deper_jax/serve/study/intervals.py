@@ -58,8 +58,8 @@ def estimate_score(by_person: Sequence[Sequence[float]], most: float) -> Estimat
         return Estimate()
     scores = np.concatenate(groups)
     mean, groups = float(scores.mean()), groups if len(groups) > 1 else list(scores[:, None])
-    if len(groups) == 1:
-        return Estimate(mean, 1)
+    if np.allclose([group.mean() for group in groups], mean):  # Nothing shows how they can differ.
+        return Estimate(mean, len(scores))
     margin = _t_quantile(len(groups)) * _variance_of_mean(groups) ** 0.5
     return Estimate(mean, len(scores), max(0, mean - margin), min(most, mean + margin))
 

@@ -46,6 +46,10 @@ def _pages(app: Flask, study: UserStudy, access: Access) -> None:
         access.follow_own_link()
         return app.send_static_file("page.html")
 
+    @app.get("/api/plan")
+    def plan() -> Response:
+        return json_answer({"has_comparisons": study.collection.plan.has_comparisons})
+
     @app.get("/pictures/<int:number>")
     def picture(number: int) -> Response:
         if number >= len(study.collection.plan.pictures):
@@ -115,6 +119,11 @@ def _comparing(app: Flask, study: UserStudy, access: Access) -> None:
     def choose() -> Response:
         subject, choice = access.subject(), read_json(_Choice)
         study.comparisons.choose(subject, choice.pair, choice.text, choice.reasons)
+        return _state(study, access, subject)
+
+    @app.delete("/api/choices")
+    def take_back() -> Response:
+        study.comparisons.take_back(subject := access.subject(), request.args.get("pair", -1, int))
         return _state(study, access, subject)
 
     @app.get("/api/table")

@@ -83,6 +83,9 @@ def open_user_study(
     models = StudyModels(collection, ModelOptions(model, baseline, whisper, language))
     systems, finder = models.load_systems(), NounFinder(models.language)
     models.save(systems)
+    log.info("The model is %s.", systems.main.system.name)
+    if collection.plan.has_comparisons:
+        log.info("It is compared with %s.", systems.baseline.system.name)
     dictation = Dictation(models.whisper, finder.name.partition("_")[0])
     if dictation.obstacle:
         log.info("Participants will type their descriptions. %s", dictation.obstacle)

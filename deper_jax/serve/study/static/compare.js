@@ -35,6 +35,7 @@ function drawPair({ pair, pairs, image, texts }) {
   $("compare-title").textContent = `Picture ${pair + 1} of ${pairs}`;
   Object.assign($("compare-progress"), { max: pairs, value: pair });
   $("next").textContent = pair + 1 < pairs ? "Next" : "Finish";
+  $("previous").hidden = !pair;
   if (pair === shownPair) return;
   shownPair = pair;
   $("choose").reset();
@@ -58,6 +59,15 @@ onSubmit($("choose"), async () => {
   const form = new FormData($("choose"));
   const choice = { pair: shownPair, text: +form.get("text"), reasons: form.getAll("reasons") };
   await refresh("POST choices", choice);
+  toTop();
+});
+
+onClick($("previous"), async () => {
+  await refresh("DELETE choices", undefined, { pair: shownPair - 1 });
+  toTop();
+});
+
+function toTop() {
   $("compare-title").focus({ preventScroll: true });
   scrollTo(0, 0);
-});
+}

@@ -5,6 +5,7 @@ import { keepCurrent, send } from "./server.js";
 import { $, attempt, confirmed, count, element, linkField, onClick } from "./widgets.js";
 
 const POLL_MS = 2000;
+const LOOPBACK = ["127.0.0.1", "[::1]", "localhost"];
 
 const pass = new URLSearchParams(location.search).get("pass");
 let rows = new Map(); // By subject. A row is kept, so that a poll does not take the focus away.
@@ -13,6 +14,7 @@ async function update() {
   const overview = await send("GET experimenter/overview", { pass });
   const { people, comparisons, invitation, no_speech, table } = overview;
   if (!$("invitation").firstChild) $("invitation").append(linkField(invitation, "Participants' link"));
+  $("elsewhere").hidden = invitation === "/" || !LOOPBACK.includes(location.hostname);
   Object.assign($("speech"), { hidden: !no_speech, textContent: `Participants type. ${no_speech}` });
   $("summary").textContent = people.length
     ? `${count(people.length, "person has", "people have")} joined, and ` +
@@ -24,6 +26,7 @@ async function update() {
   const isSame = [...rows.values()].every((row, place) => row === body.children[place]);
   if (!isSame || body.children.length !== rows.size) body.replaceChildren(...rows.values());
   $("results").hidden = !comparisons;
+  $("systems").textContent = `The systems are ${table.rows.map((row) => row.system).join(" and ")}.`;
   drawResults($("everyone"), table);
 }
 

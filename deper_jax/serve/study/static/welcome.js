@@ -40,4 +40,5 @@ export async function resume() {
   const subject = query.has("pass") ? query.get("subject") : session.subject;
   if (query.has("pass")) history.replaceState(null, "", "/");
   if (subject) await enter(subject);
+  else $("compare-step").hidden = !(await send("GET plan")).has_comparisons;
 }
