@@ -3,7 +3,6 @@
 import ast
 import importlib
 import inspect
-import json
 import os
 import pkgutil
 import runpy
@@ -16,6 +15,7 @@ from ml_collections import ConfigDict
 from deper_jax.configs.ranges import check_range
 from deper_jax.errors import DeperError, unknown
 from deper_jax.report.results import RunLabel
+from deper_jax.storage.config_file import parse_config
 from deper_jax.storage.fields import flatten
 from deper_jax.storage.locations import PATHS, with_paths
 from deper_jax.storage.migrations import current_config
@@ -155,13 +155,10 @@ def _find(spec: str) -> ConfigDict:
     elif path.suffix.lower() == ".py":
         return _from_python(path, options)
     else:
-        try:
-            fields = dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise DeperError(f"{path} is not a config in JSON: {error}") from error
         beside = path.with_name(PATHS)  # In a run, it has the whole paths.
-        paths = json.loads(beside.read_bytes()).get("config", {}) if beside.is_file() else {}
-        config = _completed(with_paths(fields, paths))
+        paths = parse_config(beside.read_bytes(), beside) if beside.is_file() else {}
+        fields = parse_config(path.read_bytes(), path)
+        config = _completed(with_paths(fields, paths.get("config", {})))
     return _with_options(config, options)
 
 

@@ -19,10 +19,10 @@ MARK_DAMAGE, DAMAGE = "deper-mark", "\udc80"
 codecs.register_error(MARK_DAMAGE, lambda error: (DAMAGE, error.end))
 
 # A few accents in English text fit many encodings about equally, and these are the likely ones.
-_PRIOR = {"cp1252": 1.5, "mac-roman": 1.5, "cp850": 0.93}
+_PRIOR = {"cp1252": 1.5, "mac-roman": 1.5, "cp850": 0.93, "cp852": 0.9, "cp857": 0.9}
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"),
-    *(f"cp{number}" for number in (850, 874, 932, 949, *range(1250, 1259))),
+    *(f"cp{number}" for number in (850, 852, 857, 866, 874, 932, 949, *range(1250, 1259))),
     *("mac-roman", "mac-latin2", "mac-turkish", "mac-cyrillic", "mac-greek"),
     *("iso8859-2", "iso8859-5", "iso8859-7", "koi8-r", "gb18030", "big5", "euc-jp"),
 )

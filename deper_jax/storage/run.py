@@ -13,6 +13,7 @@ from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError
 from deper_jax.models.hub import Pretrained
 from deper_jax.storage import migrations
+from deper_jax.storage.config_file import parse_config
 from deper_jax.storage.fields import LENGTHS, differences, flatten, lengths_of, nest
 from deper_jax.storage.folder import Folder
 from deper_jax.storage.locations import PATHS, with_paths, without_paths
@@ -222,7 +223,9 @@ class Run:
 
 def read_config(folder: Folder, name: str) -> dict[str, Any]:
     """A stored config in today's format, with the paths that are kept beside it."""
-    config = migrations.current_config(folder.read_json(name))
+    if not folder.has(name):
+        raise DeperError(f"{folder / name} is missing. Restore it.")
+    config = migrations.current_config(parse_config(folder.read(name), folder / name))
     return with_paths(config, _paths(folder).get("config", {}))
 
 

@@ -20,8 +20,8 @@ def table(sentences):
 @pytest.mark.parametrize(
     ("sentences", "encoding"),
     [
-        (TURKISH, "cp1254"),
-        *((each, name) for each in (POLISH, CZECH) for name in ("cp1250", "iso8859-2")),
+        *((TURKISH, name) for name in ("cp1254", "cp857")),
+        *((each, name) for each in (POLISH, CZECH) for name in ("cp1250", "iso8859-2", "cp852")),
         (CZECH, "mac-latin2"),
         *((each, name) for each in (FRENCH, ENGLISH) for name in ("cp1252", "mac-roman")),
         (("A café with a cat.", "A naïve man."), "cp1252"),

@@ -142,6 +142,10 @@ def _refuse_losses(
     }
     refuse_unjoined_rows(rows)
     refuse_lost_rows(rows, faults)
+    # Gaze that leans to one side of a central origin loses fewer rows, but the rest are wrong too.
+    if (off & negative).sum() >= FEWEST_OF_SUBJECT and (coordinates > 0.5).mean() < 0.01:
+        message = f"many rows cannot be used. {centred}"
+        _refuse_if_common(rows, off & negative, message, among=~missing, share=0.25)
 
 
 def _exclude_unusable(rows: AttentionRows) -> None:

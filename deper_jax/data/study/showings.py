@@ -31,8 +31,10 @@ def refuse_mixed_fixations(rows: AttentionRows, order: np.ndarray, repeats: np.n
     overlaps &= (count > 1) | (pairs <= 5) | (repeats[trial] > 0)
     _refuse(rows, earlier[overlaps], later[overlaps], "happens at the same time as")
 
-    long_after = (pause > _LONGEST_PAUSE) & (repeats[trial] > 0)
-    _refuse(rows, earlier[long_after], later[long_after], "starts long after")
+    if (long_after := pause > _LONGEST_PAUSE).any():
+        begun = _trials_begun(rows, np.setdiff1d(order[rows.kept[order]], later))
+        long_after &= (repeats[trial] > 0) | (begun[later] > begun[earlier])
+        _refuse(rows, earlier[long_after], later[long_after], "starts long after")
 
     earlier, later = rows.neighbours(_in_file_order(rows))
     trial, restarts = rows.trial[later], start[later] <= start[earlier]
@@ -46,6 +48,18 @@ def refuse_mixed_boxes(rows: AttentionRows, repeats: np.ndarray) -> None:
     trial, apart = rows.trial[later], rows.trial[later - 1] != rows.trial[later]
     apart &= np.bincount(trial, apart)[trial] <= repeats[trial]
     _refuse(rows, earlier[apart], later[apart], "begins a second run of boxes after")
+
+
+def _trials_begun(rows: AttentionRows, firsts: np.ndarray) -> np.ndarray:
+    """For each row, a count that rises whenever its subject begins a trial on a session's clock.
+
+    `firsts` are the trials' first rows. One that starts early may be on a clock of its own.
+    """
+    start = rows.values[:, 2]
+    by_time = np.lexsort((start, rows.subject))
+    begun = np.empty_like(by_time)
+    begun[by_time] = np.cumsum(np.isin(by_time, firsts[start[firsts] > _LONGEST_PAUSE]))
+    return begun
 
 
 def _in_file_order(rows: AttentionRows) -> np.ndarray:

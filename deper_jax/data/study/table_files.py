@@ -13,8 +13,8 @@ from deper_jax.data.tables.rows import read_table
 from deper_jax.errors import DeperError
 
 _READ = (".csv", ".tsv", ".xlsx", ".csv.gz", ".tsv.gz")
-_SPREADSHEETS = (".xls", ".ods", ".numbers")
-_TABLE_LIKE = (*_READ, *_SPREADSHEETS, ".xlsm", ".txt", ".tab", ".gz", ".zip", ".json", ".parquet")
+_SPREADSHEETS = (".xls", ".xlsm", ".xlsb", ".ods", ".numbers")
+_TABLE_LIKE = (*_READ, *_SPREADSHEETS, ".txt", ".tab", ".gz", ".zip", ".json", ".parquet")
 _SAVED_TOGETHER = 60  # Seconds.
 
 # For each table, its columns of text after `subject` and `image`, and its columns of numbers.

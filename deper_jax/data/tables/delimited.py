@@ -8,6 +8,8 @@ from pathlib import Path
 
 from deper_jax.errors import DeperError
 
+_SUFFIX = re.compile(r"\.[A-Za-z]{3,4}\b")
+
 
 @dataclasses.dataclass
 class CutOff(Exception):
@@ -80,4 +82,14 @@ def swallowed_rows(cells: list[str], delimiter: str, spaced: bool = False) -> bo
             and len(separator.findall(others[-1])) >= i
         ):
             return True
+        if any(_begins_like(line.split(delimiter), cells[:i]) for line in others):
+            return True
     return False
+
+
+def _begins_like(pieces: list[str], cells: list[str]) -> bool:
+    """Whether a line has the same kind of file name in the same column as these leading cells."""
+    return len(pieces) > len(cells) and any(
+        (suffix := _SUFFIX.search(cell)) and piece.strip().lower().endswith(suffix[0].lower())
+        for piece, cell in zip(pieces, cells, strict=False)
+    )

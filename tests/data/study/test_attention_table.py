@@ -71,6 +71,14 @@ def test_losing_most_of_the_gaze_stops_with_the_cause(load, who, spoil, cause):
         load(SAID, fixations=fixations(rows))
 
 
+def test_a_central_origin_is_refused_where_gaze_leans_to_one_side(load):
+    rows = [(s, i, x - 0.25, y / 2 - 0.05, t, d) for s, i, x, y, t, d in GAZE]
+    with pytest.raises(DeperError, match=r"row 2: .*origin is probably its centre"):
+        load(SAID, fixations=fixations(rows))
+    wide = [(s, i, x - 0.25, y, t, d) for s, i, x, y, t, d in GAZE]
+    assert len(load(SAID, fixations=fixations(wide)).excluded) == 9
+
+
 def test_boxes_around_the_centre_are_refused_and_not_clipped(load):
     with pytest.raises(DeperError, match="origin is probably its centre"):
         load(SAID, boxes=csv("x0,y0,x1,y1", [(*t, -0.09, 0.1, 0.05, 0.3) for t in TRIALS]))
@@ -94,6 +102,16 @@ def test_two_showings_are_not_mixed(load, again, starts, duration):
     with pytest.raises(DeperError, match=r"'p01' seems to have seen a\.png twice"):
         load(SAID + again, fixations=fixations(GAZE + second))
     assert len(load(SAID + again, fixations=fixations(GAZE)).trials) == 9
+
+
+def test_a_pause_is_a_second_showing_only_if_another_trial_began_in_it(load):
+    late = [("p01", "a", 0.5, 0.5, 500, 0.3)]
+    assert len(load(SAID, fixations=fixations(GAZE + late)).trials[0].fixations) == 5
+    session = [(s, i, x, y, t + 100 * "abc".index(i), d) for s, i, x, y, t, d in GAZE]
+    with pytest.raises(DeperError, match=r"row 38: .*'p01' seems to have seen a\.png twice"):
+        load(SAID, fixations=fixations(session + late))
+    paused = [("p01", "a", 0.5, 0.5, 50, 0.3), ("p02", "c", 0.5, 0.5, 500, 0.3)]
+    assert not load(SAID, fixations=fixations(session + paused)).excluded
 
 
 def test_two_showings_by_their_numbers_or_their_boxes(load):

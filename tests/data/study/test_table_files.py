@@ -72,10 +72,11 @@ def test_two_formats_of_a_table_must_agree(load, stem):
         Study.load(study.path)
 
 
-def test_a_spreadsheet_that_is_not_read_must_not_be_the_newer(load):
+@pytest.mark.parametrize("suffix", ["ods", "xlsm"])
+def test_a_spreadsheet_that_is_not_read_must_not_be_the_newer(load, suffix):
     folder = load(**TABLES).path
-    (folder / "descriptions.ods").touch()
+    (folder / f"descriptions.{suffix}").touch()
     assert len(Study.load(folder).trials) == 2
     os.utime(folder / "descriptions.csv", (0, 0))
-    with pytest.raises(DeperError, match=r"descriptions\.ods is not read, and was changed after"):
+    with pytest.raises(DeperError, match=rf"\.{suffix} is not read, and was changed after"):
         Study.load(folder)

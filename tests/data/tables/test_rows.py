@@ -93,6 +93,8 @@ def test_workbook(tmp_path):
         ('id, text\na, "open\nb, c\nd, 5 inches"\n', "row 2: a double quote"),
         ('id,text\na, "open\nd, 5 inches"\n', "row 2: a double quote"),
         ('text, id\n"open, a\n5 inches", d\n', "row 2: a double quote"),
+        ('id,text,x\na.png,"open\nb.png,5 inches",1\n', "row 2: a double quote"),
+        ('id,text\na.png,"open\nb.PNG, 5 inches"\n', "row 2: a double quote"),
         ("id,text,\na,b,\nc,red, blue\n", "row 3: 'blue' is in a column without a name"),
         ("id;text;;\nc;red; blue;\n", "row 2: 'blue' is in a column without a name"),
         ('id,text\na,"Stop" sign\n', "row 2: a double quote"),
