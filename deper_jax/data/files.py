@@ -39,6 +39,7 @@ class WriteError(DeperError, OSError):
     def __init__(self, path: object, cause: OSError) -> None:
         remedy = _REMEDIES.get(cause.errno, "Write to another place.")
         super().__init__(f"{path} could not be written: {cause.strerror or cause}. {remedy}")
+        self.errno = cause.errno
 
 
 def cache_root() -> Path:
