@@ -58,8 +58,9 @@ def run(args: argparse.Namespace) -> int:
             results = deper_jax.alt(
                 args.paths, write=args.write, on_result=lambda each: _print(each, args), **options
             )
-    for each in results if args.check or args.review else ():
-        _print(each, args)
+    if args.check or args.review:  # `alt` has printed its results as they came.
+        for each in results:
+            _print(each, args)
     failed = sum(each.failed for each in results)
     if (images := [each for each in results if not each.failed]) or not failed:
         print(_summary(images, args), file=sys.stderr)
@@ -82,7 +83,8 @@ def _print(result: Any, args: argparse.Namespace) -> None:
     elif result.failed:
         print(f"deper alt: {result.problem}", file=sys.stderr)
     else:
-        outcome = result.text or "no alt text" + f" ({result.problem})" * bool(result.problem)
+        reason = f" ({result.problem})" if result.problem else ""
+        outcome = result.text or f"no alt text{reason}"
         line = f"{result.page}:{result.line}: {result.address or '<img>'}: {outcome}"
         print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), flush=True)
 

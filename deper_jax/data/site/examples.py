@@ -10,9 +10,9 @@ from urllib.parse import unquote
 from deper_jax.data.images import ImageError, image_size
 from deper_jax.data.site.authorship import fingerprint, generated_fingerprints
 from deper_jax.data.site.folder import Site
-from deper_jax.data.site.html_images import TEMPLATE_SYNTAX
 from deper_jax.data.site.page import SitePage, plain_line
 from deper_jax.data.site.pictures import SitePicture
+from deper_jax.data.site.templates import TEMPLATE_SYNTAX
 from deper_jax.data.study.trial import Trial
 from deper_jax.errors import DeperError
 

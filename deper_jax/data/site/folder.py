@@ -23,6 +23,11 @@ _OTHER_PAGES = frozenset(
     {".adoc", ".astro", ".erb", ".mdx", ".njk", ".php", ".qmd", ".rmd", ".rst", ".svelte", ".vue"}
 )
 _OTHER_PEOPLES = frozenset({"node_modules", "bower_components", "site-packages", "__MACOSX"})
+# These hold other people's pages too, where one of the files that follow is beside them.
+_INSTALLED = {
+    "themes": ("hugo.toml", "hugo.yaml", "config.toml", "config.yaml", "_config.yml"),
+    "vendor": ("Gemfile", "composer.json", "go.mod"),
+}
 _LONGEST_ADDRESS = 120
 
 _Path = str | os.PathLike[str]
@@ -72,8 +77,13 @@ class Site:
         exclude: Sequence[str] = (),
     ) -> None:
         given = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
-        self.finder = PictureFinder(_roots(given, root), site_url or "")
-        self._exclude = [each.removeprefix("./").rstrip("/") for each in exclude]
+        top_is_guessed = root is None and not any(path.is_dir() for path in given)
+        self.finder = PictureFinder(_roots(given, root), site_url or "", top_is_guessed)
+        self._exclude = [
+            Path(os.path.relpath(each) if Path(each).is_absolute() else each).as_posix()
+            for each in exclude
+            if each
+        ]
         self._passed_over = collections.Counter[str]()
         found = [page for path in given for page in self._pages_in(path)]
         by_file: dict[Path, Path] = {}
@@ -117,7 +127,7 @@ class Site:
             yield from self._pages_under(path, path)
         elif path.suffix.lower() not in PAGE_SUFFIXES or not path.is_file():
             raise DeperError(f"{path} is not a page. Pages end in {', '.join(PAGE_SUFFIXES)}.")
-        elif not self._is_excluded(path, Path(path.anchor)):
+        elif not self._is_excluded(path, Path()):
             yield path
 
     def _pages_under(self, folder: Path, top: Path) -> Iterator[Path]:
@@ -128,7 +138,7 @@ class Site:
                 f"Cannot read the folder {folder}: {error.strerror}. --exclude passes over it."
             ) from error
         for path in entries:
-            if path.name[0] == "." or path.name in _OTHER_PEOPLES or self._is_excluded(path, top):
+            if path.name[0] == "." or _is_other_peoples(path) or self._is_excluded(path, top):
                 continue
             is_page = path.suffix.lower() in PAGE_SUFFIXES
             if path.is_symlink() and not self.finder.holds(Path(os.path.realpath(path))):
@@ -147,9 +157,16 @@ class Site:
                 self._passed_over[path.suffix.lower()] += 1
 
     def _is_excluded(self, path: Path, top: Path) -> bool:
-        inner = path.relative_to(top)
-        names = (*inner.parts, *(each.as_posix() for each in (path, inner, *inner.parents)))
+        """A pattern starts from `top` or from the working directory."""
+        inner = Path(os.path.relpath(path, top))
+        spellings = (Path(os.path.relpath(path)), inner, *inner.parents)
+        names = (*inner.parts, *(each.as_posix() for each in spellings))
         return any(fnmatch.fnmatchcase(name, each) for each in self._exclude for name in names)
+
+
+def _is_other_peoples(path: Path) -> bool:
+    signs = _INSTALLED.get(path.name, ())
+    return path.name in _OTHER_PEOPLES or any(path.with_name(each).exists() for each in signs)
 
 
 def _roots(given: Sequence[Path], root: _Path | None) -> list[Path]:

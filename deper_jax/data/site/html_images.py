@@ -13,19 +13,21 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from deper_jax.data.site.templates import (
+    TEMPLATE_CODE,
+    TEMPLATE_SYNTAX,
+    TEMPLATE_TAG,
+    body_of,
+    without_quotes,
+)
+
 MARK = "data-deper-offset"
 TAG_START = r"<(?ai:img)(?=[ \t\r\n\f/>])"
-TEMPLATE_SYNTAX = re.compile(r"\{[{%]|\$\{|<[?%]|^\{")
-# A text in one of these could end a string that the template engine is reading.
-TEMPLATE_TAG = r"\{[{%](?:[^{}`\r\n]|\r?\n(?![\r\n]))*+\}"
 
-_FRONT_MATTER = re.compile(
-    r"(?P<fence>---|\+\+\+)[ \t]*\n(?=[ \t\n]*(?:#|\[|[^\n:=!<]+[:=]))(?s:.*?)\n"
-    r"(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
-)
 _MARKED = re.compile(rf" {MARK}=\d+ ")
-_TEMPLATE_COMMENT = r"\{#\s(?s:.*?)#\}|\{%-?\s*comment\b(?s:.*?)endcomment\s*-?%\}"
-_CANDIDATES = re.compile(f"{_TEMPLATE_COMMENT}|{TEMPLATE_TAG}|(?P<image>{TAG_START})")
+_CANDIDATES = re.compile(
+    f"{TEMPLATE_CODE} | {TEMPLATE_TAG} | (?P<tag>{TAG_START})", re.VERBOSE | re.DOTALL
+)
 _CODE = frozenset({"pre", "code", "samp", "listing"})
 _NOT_PROSE = frozenset({"script", "style", "title", "nav", "pre", "textarea", "svg", "button"})
 _HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
@@ -33,6 +35,8 @@ _BLOCKS = _HEADINGS | {"p", "div", "li", "td", "th", "br", "dt", "dd", "figure",
 _LAZY = ("data-src", "data-lazy-src", "data-original", "data-srcset", "data-lazy-srcset")
 _SRCSET_ENTRY = re.compile(r"[\s,]*(\S*[^\s,])(?:,+|\s+([\d.]*)[^,]*|$)")
 _BOUND_ALT = re.compile(r".*:alt|\[(attr\.)?alt\]|ng-attr-alt")
+# What a stray comma, a lost `=` or an unclosed quote makes of an `alt`, as `name=value`.
+_MISTYPED_ALT = re.compile(r"""^[,;."']+alt=|^alt["']|\salt=$""")
 _CONTEXT_CHARS = 240
 
 
@@ -55,7 +59,7 @@ class PageImage:
         addresses: Those of its picture, with the one that tells the most first.
         alt: Its text, or None where it has none.
         missing: Whether it has no text and nothing else says that it needs none.
-        templated: Whether a template writes attributes of its own into the tag.
+        obstacle: Why no text may be put into its tag, if none may.
         base: The page's `<base href>`.
     """
 
@@ -63,25 +67,21 @@ class PageImage:
     addresses: tuple[str, ...]
     alt: str | None
     missing: bool
-    templated: bool
+    obstacle: str | None
     base: str
     surroundings: Surroundings = dataclasses.field(default=Surroundings(), repr=False)
 
 
 def html_images(text: str) -> list[PageImage]:
     """The images of an HTML page, but for those in code, comments and `<template>`."""
-    copy = _CANDIDATES.sub(lambda match: marked(match) if match["image"] else match[0], text)
-    return marked_images(body_of(copy))
+    return marked_images(body_of(_CANDIDATES.sub(marked, text)))
 
 
-def body_of(page: str) -> str:
-    """The page with plain line endings, and without its byte order mark and front matter."""
-    page = re.sub(r"\r\n?", "\n", page.removeprefix("\ufeff"))
-    return page[front_matter.end() :] if (front_matter := _FRONT_MATTER.match(page)) else page
-
-
-def marked(tag_start: re.Match[str]) -> str:
-    return f"{tag_start[0]} {MARK}={tag_start.end()} "
+def marked(candidate: re.Match[str]) -> str:
+    """What takes the place of a tag's start, a template tag or code in the copy that is parsed."""
+    if candidate["tag"]:
+        return f"{candidate[0]} {MARK}={candidate.end()} "
+    return without_quotes(candidate[0]) if candidate["template"] else candidate[0]
 
 
 def as_attribute(text: str, also: str = "") -> str:
@@ -127,9 +127,17 @@ def _image(node: LexborNode, base: str) -> PageImage:
         addresses=tuple(dict.fromkeys(_addresses(node, attributes))),
         alt=attributes.get("alt"),
         missing="alt" not in attributes and not needs_none,
-        templated=any(map(TEMPLATE_SYNTAX.search, attributes)),
+        obstacle=_obstacle(attributes),
         base=base,
     )
+
+
+def _obstacle(attributes: Mapping[str, str]) -> str | None:
+    if any(map(TEMPLATE_SYNTAX.search, attributes)):
+        return "a template fills in this tag; write its text by hand"
+    if any(_MISTYPED_ALT.search(f"{name}={value}") for name, value in attributes.items()):
+        return "a typing error in this tag hides its alt; mend that by hand"
+    return None
 
 
 def _addresses(node: LexborNode, attributes: Mapping[str, str]) -> list[str]:

@@ -17,24 +17,33 @@ from markdown_it.token import Token
 from deper_jax.data.site.html_images import (
     MARK,
     TAG_START,
-    TEMPLATE_TAG,
     PageImage,
     as_attribute,
     as_references,
-    body_of,
     marked,
     marked_images,
 )
+from deper_jax.data.site.templates import TEMPLATE_CODE, TEMPLATE_TAG, body_of
 
 _LABEL_MARK = re.compile("\ue000([0-9]+)\ue001")
-_TEMPLATE_CODE = re.compile(
-    r"^[ \t]*(?:\{%-?\s*(?P<block>highlight|comment|codeblock)\b(?s:.*?)\{%-?\s*end(?P=block)\b"
-    r"|\{\{[<%]\s*highlight\b(?s:.*?)\{\{[<%]\s*/\s*highlight\b|\{(?:#\s|/\*)(?s:.*?)(?:#|\*/)\}).*",
-    re.MULTILINE,
-)
+# Comments that CommonMark does not know, or does not follow past a blank line.
+_COMMENT = r"""
+    \{::comment\} (?!`) .*? \{:/
+  | \[(?://|comment)\]: [ ]* (?:\#|<>) [^\r\n]*
+  | <!-- (?: (?!-->|<!--) [^`] )*+ -->
+"""
 _CANDIDATES = re.compile(
-    rf"{TEMPLATE_TAG}|(?P<label>!\[(?=[ \t]*\]))|(?P<tag>(?<!\]\(){TAG_START})"
+    rf"""{TEMPLATE_CODE} | {_COMMENT} | {TEMPLATE_TAG}
+    | (?P<label> !\[ (?=[ \t]*\]) ) | (?P<tag> (?<!\]\() {TAG_START} )""",
+    re.VERBOSE | re.DOTALL,
 )
+# MkDocs and Jekyll need no blank line between a tag and a fence, or an inline tag and an image.
+_END_OF_HTML = re.compile(
+    r"> *\n(?=[ \t]*(?:```|~~~))"
+    r"|(?:\A|\n\n)(?: *</?(?:a|br|hr|img|span)\b[^<>]*> *\n)++(?= *\[?!\[)"
+)
+# Where prose names one of these and never closes it, it would hide the rest of the page.
+_ENCLOSING = ("code", "iframe", "pre", "script", "style", "template", "textarea", "title")
 # Spaces and template tags end a CommonMark destination, but generators accept them.
 _DESTINATION = re.compile(
     r"""(?:\]\(|\]:[ ]*(?=\{\{))
@@ -60,7 +69,10 @@ def markdown_images(text: str) -> list[PageImage]:
     copy = _CANDIDATES.sub(_marked, text)
     if "![" not in copy and MARK not in copy:
         return []
-    copy = _TEMPLATE_CODE.sub(_unmarked, body_of(copy))
+    copy = _END_OF_HTML.sub(r"\g<0>\n", body_of(copy))
+    for name in _ENCLOSING:
+        if not re.search(f"(?i)</{name}", copy):
+            copy = re.sub(rf"(?i)<(?={name}[\s/>])", "&lt;", copy)
     copy = _MARKDOWN_IN_HTML.sub(r"\1\2\n\n\1", _DESTINATION.sub(_as_one_word, copy))
     return marked_images(_LABEL_MARK.sub("", _parser().render(copy)))
 
@@ -79,11 +91,7 @@ def as_inline_attribute(text: str) -> str:
 def _marked(candidate: re.Match[str]) -> str:
     if candidate["label"]:
         return f"![\ue000{candidate.end()}\ue001"
-    return marked(candidate) if candidate["tag"] else candidate[0]
-
-
-def _unmarked(code: re.Match[str]) -> str:
-    return code[0].replace("![", "[").replace(MARK, "x")
+    return marked(candidate).replace("![", "[")  # No image in a comment or a template counts.
 
 
 def _as_one_word(destination: re.Match[str]) -> str:

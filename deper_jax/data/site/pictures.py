@@ -17,18 +17,20 @@ from PIL import Image
 
 from deper_jax.data.files import file_digest
 from deper_jax.data.images import ImageError, Picture
-from deper_jax.data.site.html_images import TEMPLATE_SYNTAX, PageImage
+from deper_jax.data.site.html_images import PageImage
 from deper_jax.data.site.page import SitePage
+from deper_jax.data.site.templates import TEMPLATE_SYNTAX
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.IGNORECASE)
 _JEKYLL_PREFIX = re.compile(r"^(?:\{\{-?\s*site\.(?:base)?url\s*-?\}\})+/?")
-_JEKYLL_FILTER = re.compile(
-    r"""^\{\{\s*["']/?([^"']+)["']\s*\|\s*(?:relative|absolute)_url\s*\}\}$"""
+_URL_FILTER = re.compile(
+    r"""^\{\{\s*["']/?([^"']+)["']\s*\|\s*"""
+    r"(?:relative_url|absolute_url|prepend:\s*site\.baseurl|relURL|absURL)\s*\}\}$"
 )
 # Generators copy the first kind of folder to the top of the site, and the second kind is its top.
 _COPIED = ("static", "public")
 _TOPS = frozenset(
-    {"docs", "site", "_site", "public", "dist", "build", "out", "www", "source", "src"}
+    {"docs", "site", "_site", "public", "dist", "build", "out", "www", "source", "src", "content"}
 )
 _EMBEDDED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 _CONVERT = "cannot be described; write its text by hand"
@@ -58,15 +60,19 @@ class SitePicture:
 
 @dataclasses.dataclass(frozen=True)
 class PictureFinder:
-    """Finds pictures under the real paths `roots`. `site_url` is where they are published."""
+    """Finds pictures under the real paths `roots`. `site_url` is where they are published.
+
+    `top_is_guessed` says that the roots are only the folders of single pages.
+    """
 
     roots: Sequence[Path]
     site_url: str = ""
+    top_is_guessed: bool = False
 
     def find(self, page: SitePage, image: PageImage) -> SitePicture:
         """The first of the image's pictures that is there. Without one, an ImageError says why."""
-        if image.templated:
-            raise ImageError("", "a template fills in this tag; write its text by hand")
+        if image.obstacle:
+            raise ImageError("", image.obstacle)
         errors = []
         for address in image.addresses:
             try:
@@ -79,7 +85,7 @@ class PictureFinder:
         if address.lower().startswith("data:"):
             return _embedded(address)
         if TEMPLATE_SYNTAX.search(template := unquote(address)):
-            address = _JEKYLL_FILTER.sub(r"/\1", _JEKYLL_PREFIX.sub("/", template))
+            address = _URL_FILTER.sub(r"/\1", _JEKYLL_PREFIX.sub("/", template))
         if TEMPLATE_SYNTAX.search(address + image.base):
             raise ImageError(address, "a template makes this address; write its text by hand")
         url = self._without_site_url(_joined(image.base, re.sub(r"[\t\r\n]", "", address)))
@@ -92,6 +98,8 @@ class PictureFinder:
         here = page.path.resolve().parent
         if path.startswith("/"):
             file = self._first(address, self._from_top(here, list(names)))
+            if self.top_is_guessed and self._has_namesake_above(here, name):
+                raise ImageError(address, "a folder above has one too; --root says which is meant")
         elif page.is_markdown and page.path.stem.lower() not in ("index", "_index", "readme"):
             file = self._beside_markdown(address, page, image, list(names))
         else:
@@ -114,6 +122,10 @@ class PictureFinder:
             is_top = folder in self.roots or folder.name in _TOPS
             for top in (folder,) * is_top + tuple(folder / each for each in _COPIED):
                 yield from (top / posixpath.normpath(name).lstrip("/") for name in names)
+
+    def _has_namesake_above(self, here: Path, name: str) -> bool:
+        above = (folder for folder in here.parents if not self.holds(folder))
+        return any(os.path.lexists(each / posixpath.normpath(name).lstrip("/")) for each in above)
 
     def _beside_markdown(
         self, address: str, page: SitePage, image: PageImage, names: Sequence[str]

@@ -68,6 +68,12 @@ def outcome(folder, name, source, **options):
         ("<img src='{{ hero }}'>", "template"),
         ('<img src="a.png" {% if x %}alt="{{ x }}"{% endif %}>', "template"),
         ("<img>", "no address"),
+        ('<img src="{{ "/img/a.png" | prepend: site.baseurl }}">', 1),
+        ('<img src="{{ "s.png" | relURL }}">', 4),
+        ('<img src="a.png",alt="Mine">', "typing error"),
+        ('<img src="a.png" alt"Mine">', "typing error"),
+        ('<img src="a.png" width="100 alt="Mine">', "typing error"),
+        ('<img src="a.png" data-alt="x" title="alt=1">', 2),
     ],
     ids=lambda value: str(value)[:50],
 )
@@ -108,6 +114,22 @@ def test_a_single_page_reaches_only_its_own_folder_unless_given_a_root(folder):
         Site(page, folder / "img")
 
 
+def test_a_single_pages_folder_is_not_taken_for_the_top_where_that_is_in_doubt(folder):
+    make_site(folder, {"blog/p.html": "<img src=/img/a.png><img src=/a.png>", "blog/img/a.png": 20})
+    page = folder / "blog/p.html"
+    in_doubt, certain = Site(page).gaps(page)
+    assert "--root" in in_doubt.alt.problem and shade(certain.picture.open()) == 2
+    assert shade(Site(page, folder).gaps(page)[0].picture.open()) == 1
+
+
+def test_an_exclusion_holds_however_the_paths_are_spelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(make_site(tmp_path / "home", {"docs/a.md": "", "docs/old/b.md": ""}))
+    docs = tmp_path / "home/docs"
+    for given, pattern in (("docs", docs / "old"), (docs, "docs/old"), (docs / "a.md", "home")):
+        assert [page.name for page in Site(given, exclude=[str(pattern)]).pages] == ["a.md"]
+    assert not Site(docs / "old/b.md", exclude=["docs/old"]).pages
+
+
 def test_only_the_sites_own_pages_are_found_and_each_once(folder, caplog):
     names = ["b.MD", "c/d.html", ".git/e.md", "node_modules/f.md", "old/g.md", "h.rst", "../i.md"]
     make_site(folder, dict.fromkeys(names, ""))
@@ -116,6 +138,14 @@ def test_only_the_sites_own_pages_are_found_and_each_once(folder, caplog):
     site = Site([folder, folder / "c"], exclude=["old/"])
     assert site.pages == [folder / "b.MD", folder / "c/d.html"]
     assert caplog.text.count("leads outside") == 2 and "1 .rst" in caplog.text
+
+
+def test_a_generators_folder_is_read_without_what_was_installed_in_it(tmp_path):
+    files = dict.fromkeys(["hugo.toml", "Gemfile", "themes/a/README.md", "vendor/b.md"], "")
+    files |= {"content/themes/c.md": "![](/trip/a.png)", "content/trip/a.png": 1}
+    site = Site(make_site(tmp_path, files))
+    assert site.pages == [tmp_path / "content/themes/c.md"]
+    assert shade(site.gaps(site.pages[0])[0].picture.open()) == 1
 
 
 def test_junk_is_told_from_descriptions():

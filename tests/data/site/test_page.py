@@ -36,6 +36,10 @@ HTML = [
     '<p title="<img src=a.png>">![](a.png)</p><imgur src=a.png></imgur>',
     "{# <img src=a.png> #}{% comment %}<img src=a.png>{% endcomment %}",
     """{% include box.html body="<img src='a.png'>" %}{{ x }}<img§ src=a.png>""",
+    "{{/* <img src=a.png> {{ .X }} */}}{{- /*\n\n<img src=a.png> */ -}}{#- <img src=a.png> -#}",
+    "<style>a {/* b */ c: d}</style><img§ src=a.png><style>a {/* b */}</style>",
+    "{% highlight html %}\n<img src=a.png>\n{% endhighlight %}<img§ src=a.png>",
+    "<code>{{</code><img§ src=a.png><code>}}</code>",
 ]
 MARKDOWN = [
     '![§](a.png) and ![§](<a b.png> "Title") and ![§ ](a.png)',
@@ -65,8 +69,21 @@ MARKDOWN = [
     "<!--\n![](a.png)\n\n<img src=a.png>\n-->\n\nText <!-- ![](a.png) -->",
     "{% highlight md %}\n![](a.png)\n{% endhighlight %}",
     "{{< highlight html >}}\n<img src=a.png>\n{{< /highlight >}}",
+    "> {% highlight html %}\n> <img src=a.png>\n> {% endhighlight %} ![§](a.png)",
+    "`{% highlight c %}` ![§](a.png) `{% endhighlight %}`",
+    "Text {% comment %} ![](a.png) {% endcomment %} {# ![](a.png) #} ![§](a.png)",
+    "{::comment}\n![](a.png)\n{:/comment}\n\n[//]: # (![](a.png))\n\n![§](a.png)",
+    "Text <!-- old\n\n![](a.png)\n\n--> `<!--` ![§](a.png) `-->`",
+    '{% include a.html b="`c` {{ d }} <img src=a.png> ![](a.png)" %} ![§](a.png)',
+    'Text <img§ src="{{ "/a.png" | relative_url }}">',
+    "<details>\n<summary>Code</summary>\n```html\n<img src=a.png>\n```\n</details>",
+    "<br>\n![§](a.png)\n\n<img§ src=a.png>\n![§](a.png)",
+    "# The <title> tag\n\n<iframe src=x />\n\n![§](a.png)",
 ]
 FRONT_MATTER = [
+    '{\n  "lead": "<img src=a.png>",\n  "params": {\n    "a": "![](a.png)"\n  }\n}\n![§](a.png)',
+    '{"lead": "<img src=a.png>"}\n![§](a.png)',
+    '\n---\nlead: "<img src=a.png>"\n---\n![§](a.png)',
     "---\ntitle: ![](a.png)\nbody: <img src=a.png>\n---\n![§](a.png)",
     "+++\ntitle = '![](a.png)'\n+++\n![§](a.png)",
     "---\n\n![§](a.png)\n\n---\n",
