@@ -11,6 +11,7 @@ import csv
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tarfile
@@ -22,6 +23,7 @@ from PIL import Image
 
 TINY = Path(__file__).resolve().parents[1] / "tests/released/0.1.0.tar.xz"
 FEW, MANY = 200, 2000
+CONTROLS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f]")  # The tiny model says them, and XML has none.
 
 
 def make_photos(folder: Path, count: int) -> list[Path]:
@@ -79,7 +81,7 @@ def survives_kills(kills: int, draw: random.Random) -> bool:
         "each photo has one row": [row["image"] for row in rows] == list(map(str, photos)),
         "none was printed twice": len(shown) == len(set(shown)),
         "each sidecar has its row's text": [str(s.get("AltTextAccessibility")) for s in sidecars]
-        == [row["description"] for row in rows],
+        == [CONTROLS.sub(" ", row["description"]) for row in rows],
         "earlier fields are intact": [s.get("Rating") for s in sidecars] == [4, None] * (FEW // 2),
         "no other file is left": len(list(folder.iterdir())) == 2 * FEW,
     }

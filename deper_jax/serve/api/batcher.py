@@ -28,7 +28,7 @@ class Sampling(NamedTuple):
 
 
 @dataclasses.dataclass(eq=False)
-class Order:
+class PhotoOrder:
     """A photo, which stays compressed while it waits, with a persona for each text that is wanted.
 
     `is_abandoned` tells whether its client has hung up.
@@ -50,13 +50,13 @@ class Batcher:
 
     def __init__(self, model: Personalizer, max_chars: int | None = None) -> None:
         self._model, self._max_chars = model, max_chars
-        self._waiting: list[Order] = []
+        self._waiting: list[PhotoOrder] = []
         self._places = threading.Semaphore(MAX_REQUESTS)
         self._changed, self._closed = threading.Condition(), False
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def describe(self, order: Order) -> list[Any]:
+    def describe(self, order: PhotoOrder) -> list[Any]:
         """Waits for the order's texts, unless the queue is full."""
         if not self._places.acquire(blocking=False):
             message = f"{MAX_REQUESTS} requests are waiting already. Try again shortly."
@@ -94,10 +94,10 @@ class Batcher:
                     if not order.texts.done():
                         order.texts.set_exception(error)
 
-    def _describe(self, batch: list[Order]) -> None:
+    def _describe(self, batch: list[PhotoOrder]) -> None:
         """`batch` holds the first order, and gains the others as the model gets to them."""
         max_tokens, temperature, seed = batch[0].sampling
-        read: list[Order] = []
+        read: list[PhotoOrder] = []
 
         def pairs() -> Iterator[tuple[Image.Image, list[Persona | None]]]:
             for order in batch:
@@ -126,7 +126,7 @@ class Batcher:
             else:
                 read[index].texts.set_result(result)
 
-    def _next_like(self, order: Order) -> list[Order]:
+    def _next_like(self, order: PhotoOrder) -> list[PhotoOrder]:
         """Takes the oldest order that can share a batch with this one, if there is any."""
         with self._changed:
             for other in self._waiting:

@@ -11,7 +11,7 @@ from deper_jax.data.images import ImageError
 from deper_jax.errors import DeperError, first_few
 from deper_jax.models.vlm.generation import MAX_TOKENS
 from deper_jax.serve.api.answers import completion, error_body, events
-from deper_jax.serve.api.batcher import Batcher, Order, Sampling
+from deper_jax.serve.api.batcher import Batcher, PhotoOrder, Sampling
 from deper_jax.serve.api.questions import ApiError, Question, read_question
 from deper_jax.serve.guard import guard, is_held
 from deper_jax.serve.messages import json_answer
@@ -60,7 +60,9 @@ def make_api(
         sampling, wanted = _sampling(question), question.n or 1
         distinct = wanted if sampling.temperature else 1
         hung_up = request.environ.get("waitress.client_disconnected", bool)
-        order = Order(question.photo(), [personas[question.model]] * distinct, sampling, hung_up)
+        order = PhotoOrder(
+            question.photo(), [personas[question.model]] * distinct, sampling, hung_up
+        )
         question.messages.clear()  # So that the picture waits in memory only once.
         whole = completion(question, batcher.describe(order) * (wanted // distinct))
         if question.stream:
