@@ -27,7 +27,7 @@ from deper_jax.models.vlm.describing import (
 )
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.storage.compilations import cache_compilations
-from deper_jax.storage.descriptions.destinations import Destinations
+from deper_jax.storage.descriptions.destinations import Destinations, Unfinished
 from deper_jax.storage.descriptions.file import Author, DescriptionFile
 from deper_jax.storage.descriptions.sidecars import SIDECARS
 from deper_jax.storage.persona import Persona
@@ -41,6 +41,7 @@ _PROGRESS_SECONDS = 3
 
 _Path = str | os.PathLike[str]
 _Asked = Sequence[tuple[Path, Sequence[Author]]]
+_Result = Sequence[Description] | DeperError
 _Item = TypeVar("_Item")
 
 
@@ -124,9 +125,7 @@ def describe(
         return _written(found, source, out, sidecar)
     results = source.describe([(image, source.authors) for image in found])
     return (
-        Described(image, (), result, len(found))
-        if isinstance(result, DeperError)
-        else Described(image, result, None, len(found))
+        _described(image, result, len(found))
         for image, result in zip(_with_progress(found), results, strict=True)
     )
 
@@ -203,17 +202,24 @@ def _written(
             source, [(each.image, each.authors) for each in left if each.authors]
         )
         for picture in _with_progress(left):
-            texts, error = next(results) if picture.authors else [], None
-            if isinstance(texts, DeperError):
-                texts, error = (), texts
-            else:
-                try:
-                    texts = destinations.write(picture, texts)
-                except DeperError as failure:
-                    if isinstance(failure, OSError):  # As a full disk, which stops every picture.
-                        raise
-                    texts, error = (), failure
-            yield Described(picture.image, texts, error, len(images))
+            new = next(results) if picture.authors else []
+            result = new if isinstance(new, DeperError) else _stored(destinations, picture, new)
+            yield _described(picture.image, result, len(images))
+
+
+def _stored(destinations: Destinations, picture: Unfinished, new: list[Description]) -> _Result:
+    try:
+        return destinations.write(picture, new)
+    except DeperError as error:
+        if isinstance(error, OSError):  # Such as a full disk, which would stop every picture.
+            raise
+        return error
+
+
+def _described(image: Path, result: _Result, total: int) -> Described:
+    if isinstance(result, DeperError):
+        return Described(image, (), result, total)
+    return Described(image, result, None, total)
 
 
 def _when_needed(source: _Source, asked: _Asked) -> Iterator[Any]:
