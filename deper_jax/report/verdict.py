@@ -70,7 +70,7 @@ def verdict(group: Mapping[str, Any], method: str | None) -> Verdict:
         return Verdict("none", "This baseline gives everyone the same description.")
     scenes = group.get("counts", {}).get("scenes", FEWEST_SCENES)
     scores = {key: score(group, key) for key in (*_CLAIMS, "cider")}
-    caveat = group.get("reasons", {}).get("intervals")
+    caveat = None
     if scenes < FEWEST_SCENES:
         scores = {key: _without_intervals(each) for key, each in scores.items()}
         caveat = f"A check needs {FEWEST_SCENES} or more test scenes, and this group has {scenes}."
@@ -87,10 +87,10 @@ def verdict(group: Mapping[str, Any], method: str | None) -> Verdict:
         missing.append(("CIDEr against the average persona", reason))
     else:
         findings.append(_against_average(cider, cider.own.value, average.value, average.interval))
-    return Verdict(*_headline(findings, small_sample=bool(caveat)), findings, missing, caveat)
+    return Verdict(*_headline(findings), findings, missing, caveat)
 
 
-def _headline(findings: Sequence[Finding], small_sample: bool) -> tuple[Tone, str]:
+def _headline(findings: Sequence[Finding]) -> tuple[Tone, str]:
     outcomes = [finding.outcome for finding in findings]
     passed, failed, total = outcomes.count("above"), outcomes.count("below"), len(outcomes)
     if not findings:
@@ -102,14 +102,14 @@ def _headline(findings: Sequence[Finding], small_sample: bool) -> tuple[Tone, st
     if passed and failed:
         return "mixed", f"The checks disagree: {passed} for, and {failed} against."
     if failed:
-        return "bad", "Probably not, on a small sample." if small_sample else "No, it did not work."
+        return "bad", "No, it did not work."
     if not passed:
         return "bad", "There is no clear sign that it worked."
     if passed < total:
         return "mixed", f"Partly: it passes {passed} of the {total} checks."
     if total == 1:
         return "good", "Probably, by the one check that could be made."
-    return "good", "Probably, on a small sample." if small_sample else "Yes, it worked."
+    return "good", "Yes, it worked."
 
 
 def _without_intervals(score: Score) -> Score:

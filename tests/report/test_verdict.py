@@ -19,7 +19,7 @@ NO_CHECKS = dict.fromkeys(("cls", "own_wins", "swap_drop"))
     ("changes", "tone", "headline"),
     [
         ({}, "good", "Yes"),
-        ({"reasons": {"intervals": "Few scenes."}}, "good", "Probably"),
+        ({"counts": {"rows": 10, "scenes": 5}}, "good", "Yes"),
         ({"cls": None}, "good", "Yes"),
         (NO_CHECKS, "good", "the one check"),
         ({"own_wins": 0.1}, "mixed", "3 of the 4"),
