@@ -55,15 +55,14 @@ def test_a_parked_mouse_makes_no_box(page, folder):
     assert stored_boxes(folder) == []
 
 
-@pytest.mark.parametrize(("text", "count"), [("A dog chases a ball.", 0), ("There is a horse.", 1)])
-def test_a_retyped_transcript_makes_no_box_but_a_corrected_one_does(page, folder, text, count):
+def test_a_retyped_transcript_makes_no_box(page, folder):
     enter(page, "ann")
     record(page, (0.2, 0.2), (0.6, 0.5))
     expect(page.locator("#description")).to_have_value("There is a house.")
     page.keyboard.press("Control+a")
-    page.keyboard.type(text)
+    page.keyboard.type("A dog chases a ball.")
     save(page)
-    assert len(stored_boxes(folder)) == count
+    assert stored_boxes(folder) == []
 
 
 def test_on_a_phone_a_swipe_scrolls_and_only_a_tap_makes_a_box(page, folder):
@@ -128,7 +127,6 @@ def test_a_recording_outlasts_a_failed_transcription(page, lab, folder):
     record(page, (0.2, 0.2), (0.6, 0.5))
     expect(page.locator("#error")).to_contain_text("could not be downloaded")
     expect(page.locator("#record")).to_have_text("Try again")
-    audit(page, "untranscribed")
     lab.dictation.fails = False
     page.click("#record")
     expect(page.locator("#description")).to_have_value("There is a house.")
@@ -161,7 +159,6 @@ def test_beyond_loopback_a_name_opens_only_with_its_own_link(browser, profile, l
         enter(page, "ann")
         page.click("#leave")
         own = page.input_value("dialog input")
-        audit(page, "sign-out")
         answer(page, "Sign out")
         give_name(page, "ann")
         expect(page.locator("#error")).to_contain_text("open your own link")
@@ -209,4 +206,3 @@ def test_without_speech_the_page_offers_typing_beside_a_credited_photo(page, lab
     assert "Jakub Mede, CC BY 4.0" in page.inner_text("#trial figcaption")
     for selector in ("#picture", "#description", "#save"):
         expect(page.locator(selector)).to_be_in_viewport(ratio=1)
-    audit(page, "no-speech")

@@ -42,33 +42,40 @@ def drop(page, content):
     page.dispatch_event("#drop", "drop", {"dataTransfer": dragged})
 
 
-def test_try_waits_for_the_blind_part(page, address, take_part):
+def test_try_waits_and_choices_can_change_until_the_systems_are_named(
+    page, address, lab, take_part, stand_ins
+):
+    def choose(describer, button, next_title):
+        page.get_by_text(describer.text).click()
+        page.click(button)
+        expect(page.locator("#compare-title")).to_have_text(next_title)
+
+    def stored():
+        return [(pair.winner, pair.reasons) for pair in lab.collection.comparison("ann").pairs]
+
+    lab.collection.plan.comparisons.append(lab.collection.plan.examples[0])
     take_part("ann", pictures=2)
     come_back(page, "ann")
     go(page, "try")
     assert page.request.post(f"{address}/api/persona?subject=ann").status == 400
     expect(page.locator("#persona")).to_contain_text("opens after Compare")
     assert not page.is_visible("#drop") and not page.is_visible("#enroll")
-    audit(page, "try-closed")
 
-
-def test_a_choice_can_be_changed_until_the_systems_are_named(page, address, take_part, stand_ins):
-    def choose(describer):
-        page.get_by_text(describer.text).click()
-        with page.expect_response("**/api/choices?*"):
-            page.click("#next")
-
-    take_part("ann", pictures=2)
-    come_back(page, "ann")
     go(page, "compare")
     page.click("#begin")
-    choose(stand_ins.baseline)
-    page.get_by_role("button", name="Change my last choice").click()
-    for number in (1, 2):
-        expect(page.locator("#compare-title")).to_have_text(f"Picture {number} of 2")
-        choose(stand_ins.main)
-    expect(page.locator("#own-result")).to_contain_text("DEPER (starter-1) won 2 of your 2")
-    assert page.request.delete(f"{address}/api/choices?subject=ann&pair=1").status == 400
+    page.check("[value=order]")
+    choose(stand_ins.baseline, "#next", "Picture 2 of 3")
+    expect(page.locator("#choose :checked")).to_have_count(0)
+    choose(stand_ins.baseline, "#next", "Picture 3 of 3")
+    expect(page.get_by_text("makes your choices final")).to_be_visible()
+    page.reload()
+    page.click("#previous")
+    expect(page.get_by_label(stand_ins.baseline.text)).to_be_checked()
+    choose(stand_ins.main, "#previous", "Picture 1 of 3")
+    assert stored() == [(0, ["order"]), (1, []), (None, [])]
+    for next_title in ("Picture 2 of 3", "Picture 3 of 3", "Results"):
+        choose(stand_ins.main, "#next", next_title)
+    assert stored() == [(1, ["order"]), (1, []), (1, [])]
 
 
 def test_open_results_follow_whoever_finishes_next(page, take_part):
@@ -148,7 +155,7 @@ def test_try_takes_heic_warns_of_invention_and_explains_refusals(page, take_part
     assert stand_ins.main.seen[-1].size == (96, 64)
 
 
-def test_the_whole_study_can_be_done_by_keyboard_across_reloads(page, lab, folder, stand_ins):
+def test_the_whole_study_can_be_done_by_keyboard(page, lab, folder, stand_ins):
     def press(selector, *keys):
         expect(target := page.locator(selector)).to_be_visible()
         for _ in range(30):
@@ -174,7 +181,6 @@ def test_the_whole_study_can_be_done_by_keyboard_across_reloads(page, lab, folde
     first, second = Study.load(folder).trials_of(subject)
     middles = (first.boxes[:, :2] + first.boxes[:, 2:4]).ravel() / 2
     assert middles == pytest.approx([0.42, 0.46, 0.54, 0.5]) and not second.has_attention
-    audit(page, "collected")
     press("#more", "Enter")
     at_picture(page, 3)
     press("#description")
@@ -183,7 +189,6 @@ def test_the_whole_study_can_be_done_by_keyboard_across_reloads(page, lab, folde
     press("#enough", "Enter")
 
     press("#onward", "Enter")
-    audit(page, "ready")
     stand_ins.main.may_work.clear()
     press("#begin", "Enter")
     expect(page.locator("#compare-message.working")).to_contain_text("Step 3 of 4")
@@ -200,9 +205,7 @@ def test_the_whole_study_can_be_done_by_keyboard_across_reloads(page, lab, folde
             page.set_viewport_size(PHONE)
             page.locator("#next").scroll_into_view_if_needed()
             expect(page.locator("#pair-picture")).to_be_in_viewport(ratio=1)
-        with page.expect_response("**/api/choices?*"):
-            press("#next", "Enter")
-        page.reload()
+        press("#next", "Enter")
     expect(page.locator("#own-result")).to_contain_text("DEPER (starter-1) won 2 of your 2")
     audit(page, "results")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from deper_jax.serve.study.intervals import Estimate, estimate_score, estimate_share
+from deper_jax.serve.study.intervals import ClusteredMean, estimate_score, estimate_share
 
 
 @pytest.mark.parametrize("wins", [0, 1, 12, 15])
@@ -28,8 +28,11 @@ def test_scores_get_the_t_interval_of_peoples_means():
     for groups, units in ((scores, np.mean(scores, 1)), ([np.ravel(scores)], np.ravel(scores))):
         found, expected = estimate_score(groups, 1), stats.ttest_1samp(units, 0)
         assert (found.low, found.high) == pytest.approx(expected.confidence_interval())
-    assert (estimate_score([[0.5]], 1), estimate_score([], 1)) == (Estimate(0.5, 1), Estimate())
+    assert (estimate_score([[0.5]], 1), estimate_score([], 1)) == (
+        ClusteredMean(0.5, 1),
+        ClusteredMean(),
+    )
 
 
 def test_scores_that_are_all_alike_claim_no_certainty():
-    assert estimate_score([[0, 0], [0]], 10) == Estimate(0, 3)
+    assert estimate_score([[0, 0], [0]], 10) == ClusteredMean(0, 3)

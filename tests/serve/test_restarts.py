@@ -36,7 +36,7 @@ def test_a_collection_of_0_3_0_opens_whole_and_goes_on(released, tiny_starters, 
                 client.post(
                     "/api/trials?subject=cy", json={"image": image, "description": "A car."}
                 )
-            assert client.post("/api/persona?subject=ben").status_code == 200
+            assert client.get("/api/state?subject=ben").json["may_try"]
             unchanged = {"image": "scene01.png", "description": "a tree for ann"}
             assert client.put("/api/trials?subject=ann", json=unchanged).status_code == 200
             table = study.comparisons.table()

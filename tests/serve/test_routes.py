@@ -176,17 +176,23 @@ def test_a_comparison_is_blind_balanced_and_stored_choice_by_choice(client, coll
     describe(client, collection.plan.pictures[3:])  # Too late to be references.
     assert post(client, "choices", json={"pair": 1, "text": 0}).status_code == 400
     for number in range(4):
-        assert state.keys() == {"stage", "pair", "pairs", "image", "texts"}
+        assert state.keys() == {"stage", "pair", "pairs", "image", "texts", "chosen"}
         assert post(client, "comparison").json["comparison"] == state
         for early in (post(client, "persona"), client.get("/api/table?subject=ann")):
             assert early.status_code == 400
         places.append(state["texts"].index(stand_ins.main.text))
         choice = {"pair": number, "text": places[-1] if number else 1 - places[-1]}
         choice["reasons"] = ["order", "detail"][: number - 1] if number else ["phrasing"]
+        slip = choice | {"text": 1 - choice["text"], "reasons": ["coverage"]}
+        if number < 3:
+            made = post(client, "choices", json=slip).json["comparison"]["chosen"][number]
+            assert made == {
+                key: (state | slip)[key] for key in ("image", "texts", "text", "reasons")
+            }
         for _ in range(2):
             state = post(client, "choices", json=choice).json["comparison"]
-        assert post(client, "choices", json=choice | {"reasons": ["coverage"]}).status_code == 400
         assert collection.comparison("ann").pairs[number].winner == min(number, 1)
+    assert "final" in post(client, "choices", json=slip).json["error"]
     assert sorted(places) == [0, 0, 1, 1]
     tuning, deper = state["table"]["rows"]
     assert (tuning["system"], tuning["win"], tuning["phrasing"]) == ("Prompt tuning", 0.25, 1)

@@ -57,13 +57,12 @@ class BlindComparisons:
                     return {"stage": stage, "message": obstacle}
                 return {"stage": "ready", "message": self._failures.get(subject)}
             if (number := comparison.next_pair) is not None:
-                pair = comparison.pairs[number]
                 return {
                     "stage": "choosing",
                     "pair": number,
                     "pairs": len(comparison.pairs),
-                    "image": pair.image,
-                    "texts": [pair.texts[pair.first], pair.texts[1 - pair.first]],
+                    **_as_shown(comparison.pairs[number]),
+                    "chosen": [_with_choice(pair) for pair in comparison.pairs[:number]],
                 }
         own = preference_table([comparison], comparison.systems)
         return {"stage": "finished", "own": own, "table": self.table(subject)}
@@ -101,7 +100,10 @@ class BlindComparisons:
             self._workers[-1].start()
 
     def choose(self, subject: str, number: int, shown: Side, reasons: Sequence[Reason]) -> None:
-        """Stores a choice, given as the chosen text's place on the page. It may come twice."""
+        """Stores a choice, given as the chosen text's place on the page.
+
+        It may come twice, and may replace an earlier one until the last has named the systems.
+        """
         with self._collection.lock:
             comparison = self._collection.comparison(subject)
             if comparison is None or not 0 <= number < len(comparison.pairs):
@@ -109,22 +111,16 @@ class BlindComparisons:
             pair = comparison.pairs[number]
             winner: Side = 0 if shown == pair.first else 1
             choice = winner, [reason for reason in REASONS if reason in reasons]
-            if number == comparison.next_pair:
-                pair.winner, pair.reasons = choice
-                if number + 1 == len(comparison.pairs):
-                    log.info("%s has finished comparing.", subject)
-                self._collection.save_comparison(comparison)
-            elif (pair.winner, pair.reasons) != choice:
+            if (pair.winner, pair.reasons) == choice:
+                return
+            if comparison.next_pair is None:
+                raise DeperError("You have finished, so your choices are final. Reload the page.")
+            if number > comparison.next_pair:
                 raise DeperError("That is not the pair that is waiting. Reload the page.")
-
-    def take_back(self, subject: str, number: int) -> None:
-        """Undoes the latest choice, unless it ended the comparison and so named the systems."""
-        with self._collection.lock:
-            comparison = self._collection.comparison(subject)
-            if comparison is None or number < 0 or comparison.next_pair not in (number, number + 1):
-                raise DeperError("That choice cannot be taken back. Reload the page.")
-            comparison.pairs[number].winner, comparison.pairs[number].reasons = None, []
+            pair.winner, pair.reasons = choice
             self._collection.save_comparison(comparison)
+            if comparison.next_pair is None:
+                log.info("%s has finished comparing.", subject)
 
     def cancel(self, subject: str) -> None:
         """Drops a comparison that is still being written, so that nothing of it is stored."""
@@ -200,3 +196,12 @@ class BlindComparisons:
         ]
         shuffler.shuffle(pairs)
         return Comparison(subject, self._systems, pairs)
+
+
+def _as_shown(pair: Pair) -> dict[str, Any]:
+    return {"image": pair.image, "texts": [pair.texts[pair.first], pair.texts[1 - pair.first]]}
+
+
+def _with_choice(pair: Pair) -> dict[str, Any]:
+    """Gives the chosen text by its place on the page, which tells nothing of its system."""
+    return _as_shown(pair) | {"text": int(pair.winner != pair.first), "reasons": pair.reasons}

@@ -13,8 +13,8 @@ from scipy import special
 _TAIL = 0.025
 
 
-class Estimate(Struct):
-    """A figure, the number of observations behind it, and its interval where there is one."""
+class ClusteredMean(Struct):
+    """A share or a mean score, the number of observations behind it, and any interval."""
 
     value: float | None = None
     count: int = 0
@@ -22,7 +22,7 @@ class Estimate(Struct):
     high: float | None = None
 
 
-def estimate_share(by_person: Sequence[Sequence[bool]]) -> Estimate:
+def estimate_share(by_person: Sequence[Sequence[bool]]) -> ClusteredMean:
     """Returns the share of true values, with Korn and Graubard's interval for clustered data.
 
     That is Clopper and Pearson's exact interval, for the number of independent observations that
@@ -30,7 +30,7 @@ def estimate_share(by_person: Sequence[Sequence[bool]]) -> Estimate:
     """
     groups = [np.array(group, float) for group in by_person if len(group)]
     if not groups:
-        return Estimate()
+        return ClusteredMean()
     share, count = float(np.concatenate(groups).mean()), sum(map(len, groups))
     effective = float(count)
     if len(groups) > 1:
@@ -48,20 +48,20 @@ def estimate_share(by_person: Sequence[Sequence[bool]]) -> Estimate:
     hits, misses = share * effective, (1 - share) * effective
     low = special.betaincinv(hits, misses + 1, _TAIL) if hits else 0
     high = special.betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
-    return Estimate(share, count, float(low), float(high))
+    return ClusteredMean(share, count, float(low), float(high))
 
 
-def estimate_score(by_person: Sequence[Sequence[float]], most: float) -> Estimate:
+def estimate_score(by_person: Sequence[Sequence[float]], most: float) -> ClusteredMean:
     """Returns the mean of scores from 0 to `most`, with a cluster-robust t interval."""
     groups = [np.array(group, float) for group in by_person if len(group)]
     if not groups:
-        return Estimate()
+        return ClusteredMean()
     scores = np.concatenate(groups)
     mean, groups = float(scores.mean()), groups if len(groups) > 1 else list(scores[:, None])
     if np.allclose([group.mean() for group in groups], mean):  # Nothing shows how they can differ.
-        return Estimate(mean, len(scores))
+        return ClusteredMean(mean, len(scores))
     margin = _t_quantile(len(groups)) * _variance_of_mean(groups) ** 0.5
-    return Estimate(mean, len(scores), max(0, mean - margin), min(most, mean + margin))
+    return ClusteredMean(mean, len(scores), max(0, mean - margin), min(most, mean + margin))
 
 
 def _variance_of_mean(groups: Sequence[np.ndarray]) -> float:

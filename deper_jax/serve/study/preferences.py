@@ -11,7 +11,7 @@ from deper_jax.metrics import rouge, unspaced
 from deper_jax.metrics.cider import Cider
 from deper_jax.metrics.rows import Row
 from deper_jax.metrics.tokens import python_tokens
-from deper_jax.serve.study.intervals import Estimate, estimate_score, estimate_share
+from deper_jax.serve.study.intervals import ClusteredMean, estimate_score, estimate_share
 
 MEASURES = ("win", *REASONS, "rouge_l", "cider")
 
@@ -68,7 +68,7 @@ def _row(name: str, side: int, people: Sequence[Sequence[Pair]]) -> dict[str, An
     return row
 
 
-def _scores(side: int, people: Sequence[Sequence[Pair]]) -> dict[str, Estimate]:
+def _scores(side: int, people: Sequence[Sequence[Pair]]) -> dict[str, ClusteredMean]:
     """Scores one system's texts against what each person said of the picture themselves."""
     rows = [
         [

@@ -121,11 +121,6 @@ def _comparing(app: Flask, study: UserStudy, access: Access) -> None:
         study.comparisons.choose(subject, choice.pair, choice.text, choice.reasons)
         return _state(study, access, subject)
 
-    @app.delete("/api/choices")
-    def take_back() -> Response:
-        study.comparisons.take_back(subject := access.subject(), request.args.get("pair", -1, int))
-        return _state(study, access, subject)
-
     @app.get("/api/table")
     def table() -> Response:
         return Response(study.comparisons.table(access.subject()).as_csv(), mimetype="text/csv")

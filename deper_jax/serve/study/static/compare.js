@@ -10,6 +10,7 @@ const PROGRESS_MS = 700;
 const RESULTS_MS = 2000;
 
 let shownPair = null;
+let revisited = null; // The earlier pair that the person has gone back to, if any.
 
 export function drawCompare({ comparison }) {
   const { stage, message, progress, own, table } = comparison;
@@ -25,22 +26,29 @@ export function drawCompare({ comparison }) {
   setWorking($("compare-message"), stage === "preparing");
   if (stage === "preparing") Object.assign($("compare-progress"), { max: 1, value: progress });
   if (stage === "choosing") drawPair(comparison);
+  else shownPair = revisited = null;
   if (stage === "finished") {
     $("own-result").textContent = verdict(own, `your ${count(own.choices, "choice")}`);
     drawResults($("everyone"), table);
   }
 }
 
-function drawPair({ pair, pairs, image, texts }) {
+function drawPair(comparison) {
+  const { pairs, chosen } = comparison;
+  const pair = revisited ?? comparison.pair;
+  const { image, texts, text, reasons = [] } = chosen[pair] ?? comparison;
   $("compare-title").textContent = `Picture ${pair + 1} of ${pairs}`;
-  Object.assign($("compare-progress"), { max: pairs, value: pair });
+  Object.assign($("compare-progress"), { max: pairs, value: chosen.length });
   $("next").textContent = pair + 1 < pairs ? "Next" : "Finish";
+  $("final").hidden = pair + 1 < pairs;
   $("previous").hidden = !pair;
   if (pair === shownPair) return;
   shownPair = pair;
-  $("choose").reset();
+  for (const input of $("choose").querySelectorAll("input")) {
+    input.checked = [`${text}`, ...reasons].includes(input.value);
+  }
   showPicture($("pair-figure"), image);
-  texts.forEach((text, place) => ($(`text-${place}`).textContent = text || "(nothing)"));
+  texts.forEach((each, place) => ($(`text-${place}`).textContent = each || "(nothing)"));
 }
 
 const isShowing = (stage) => () =>
@@ -55,19 +63,28 @@ onClick($("begin"), async () => {
   $("compare-title").focus();
 });
 
-onSubmit($("choose"), async () => {
+function sendChoice() {
   const form = new FormData($("choose"));
   const choice = { pair: shownPair, text: +form.get("text"), reasons: form.getAll("reasons") };
-  await refresh("POST choices", choice);
-  toTop();
+  return refresh("POST choices", choice);
+}
+
+onSubmit($("choose"), async () => {
+  const pair = shownPair;
+  await sendChoice();
+  turnTo(pair + 1);
 });
 
 onClick($("previous"), async () => {
-  await refresh("DELETE choices", undefined, { pair: shownPair - 1 });
-  toTop();
+  const pair = shownPair;
+  if (revisited !== null) await sendChoice(); // A change counts, whichever way the person leaves.
+  turnTo(pair - 1);
 });
 
-function toTop() {
+/** Shows a pair. One that is revisited keeps its stored choice until another is sent. */
+function turnTo(pair) {
+  revisited = pair < session.state.comparison.pair ? pair : null;
+  drawCompare(session.state);
   $("compare-title").focus({ preventScroll: true });
   scrollTo(0, 0);
 }
