@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from deper_jax.data import bucket
 from deper_jax.errors import DeperError
 from deper_jax.report import fields, glossary
+from deper_jax.storage.config_file import parse_config
 from deper_jax.storage.fields import flatten
 from deper_jax.storage.folder import Folder
 from deper_jax.storage.migrations import current_config
@@ -51,7 +52,8 @@ class RunResult:
         """Reads a run's results. `label` makes its label from its config's name and its config."""
         folder = Folder.open(run).path if bucket.is_remote(run) else Path(run).expanduser()
         _require_evaluated(folder)
-        config, path = current_config(_read_object(folder / "config.json")), folder / "metrics.json"
+        stored, path = folder / "config.json", folder / "metrics.json"
+        config = current_config(parse_config(stored.read_bytes(), stored))
         metrics = _read_object(path)
         groups = glossary.groups_of(metrics)
         parts = [metrics.get("settings"), *groups.values()]
