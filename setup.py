@@ -30,7 +30,7 @@ setup(
     },
     install_requires=[
         "chardet>=7.8,<8",
-        "filelock",
+        "filelock>=3.30",
         "flask>=3.1",
         "flax>=0.12.8,<=0.12.12",
         "fsspec",
@@ -67,7 +67,7 @@ setup(
         "tensorflow-datasets>=4.9.9,<4.10",
         "tqdm",
         "transformers>=5,<5.28",
-        "waitress>=3.0.2",
+        "waitress>=3.0.2,<4",
     ],
     extras_require={
         "annotate": ["torch>=2.6,<2.15"],
@@ -85,6 +85,7 @@ setup(
             "nbformat",
             "openai",
             "playwright",
+            "psutil",
             "pytest",
             "pytest-xdist>=3.8",
             "ruff~=0.17.8",

@@ -23,7 +23,7 @@ from deper_jax.deper.inputs import SUBJECT, TrialInputs
 from deper_jax.deper.methods import METHODS, DeperMethod, Method
 from deper_jax.deper.trained import TrainedModel
 from deper_jax.errors import DeperError, unknown
-from deper_jax.experiment import Experiment, HeldOut, warn_of_missing_tools
+from deper_jax.experiment import Experiment, HeldOut, Scores, warn_of_missing_tools
 from deper_jax.storage.fields import changed_inputs
 from deper_jax.storage.run import Run, SavedModel
 from deper_jax.storage.splits import SavedSplit
@@ -160,7 +160,9 @@ class DeperExperiment(Experiment[Evaluation]):
                 "truncated": prediction.reply.truncated,
             }
 
-    score = staticmethod(Evaluation.score)
+    def score(self, predictions: Evaluation) -> Scores:
+        return predictions.score()
+
     stand_in = staticmethod(stand_ins.stand_in)
 
     def _by_picture(self) -> Study:
