@@ -15,14 +15,13 @@ from urllib.parse import quote, urlsplit
 import openai
 import pytest
 from PIL import Image
-from waitress import wasyncore
 
-from deper_jax import Personalizer, describe, serve_api
+from deper_jax import DeperError, Personalizer, describe, serve_api
 from deper_jax.cli.main import main
 from deper_jax.models.vlm.describing import CountedDescription
 from deper_jax.serve.api import serving as api_serving
 from deper_jax.serve.api.batcher import MAX_REQUESTS, Batcher
-from deper_jax.serve.api.connections import make_server
+from deper_jax.serve.api.connections import answering
 from deper_jax.serve.api.routes import make_api
 from tests.pictures import picture
 from tests.serve.serving import serving
@@ -94,7 +93,8 @@ def model():
 
 @pytest.fixture
 def batcher(model):
-    with contextlib.closing(Batcher(model)) as batcher:
+    with contextlib.closing(Batcher()) as batcher:
+        batcher.start(model)
         yield batcher
         model.may_work.set()
 
@@ -108,11 +108,8 @@ def any_client():
 @pytest.fixture
 def client(batcher, any_client):
     app = make_api({name: name for name in ("ann", "ben b", "broken")}, batcher, "127.0.0.1", None)
-    server = make_server(app, listening := socket.create_server(("127.0.0.1", 0)))
-    threading.Thread(target=server.run, daemon=True).start()
-    yield any_client.with_options(base_url=f"http://127.0.0.1:{listening.getsockname()[1]}/v1")
-    server.task_dispatcher.shutdown()
-    server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
+    with socket.create_server(("127.0.0.1", 0)) as listening, answering(app, listening):
+        yield any_client.with_options(base_url=f"http://127.0.0.1:{listening.getsockname()[1]}/v1")
 
 
 @pytest.mark.slow
@@ -259,27 +256,51 @@ def test_a_batch_has_only_what_goes_together_and_is_still_wanted(client, model, 
 
 
 @pytest.mark.parametrize(("host", "given"), [("0.0.0.0", ""), ("0.0.0.0", "k"), ("127.0.0.1", "k")])
-def test_a_key_is_needed_beyond_loopback_or_where_one_is_set(monkeypatch, host, given):
-    class Unstarted:
-        def __init__(self, app, _):
-            seen.append(app.test_client())
+def test_a_key_is_needed_beyond_loopback_or_where_one_is_set(monkeypatch, any_client, host, given):
+    def try_keys(address, made_up):
+        assert urlsplit(address)[2:4] == ("/v1", "") and bool(made_up) != bool(given)
+        client = any_client.with_options(base_url=address)
+        with send(client, "POST", CHAT).getresponse() as keyless:
+            assert (keyless.status, json.load(keyless)["error"]["code"]) == (401, "invalid_api_key")
+        with pytest.raises(openai.AuthenticationError, match="needs its key"):
+            ask(client)
+        proxied = {"Host": "alt.example"}
+        listed = client.with_options(api_key=given or made_up).models.list(extra_headers=proxied)
+        assert [each.id for each in listed] == ["average"]
+        raise KeyboardInterrupt
 
-        def run(self):
-            pass
-
-    seen = []
     monkeypatch.setenv("DEPER_API_KEY", given)
     monkeypatch.setattr(Personalizer, "load", lambda *_, **__: Echo())
     monkeypatch.setattr(api_serving, "listen", lambda *_: socket.create_server(("127.0.0.1", 0)))
-    monkeypatch.setattr(api_serving, "make_server", Unstarted)
-    serve_api(host=host, on_ready=lambda *ready: seen.extend(ready))
-    app, address, made_up = seen
-    assert urlsplit(address)[2:4] == ("/v1", "") and bool(made_up) != bool(given)
-    for headers in ({}, {"Authorization": "Bearer wrong"}):
-        refusal = app.post(CHAT, headers=headers)
-        assert (refusal.status_code, refusal.json["error"]["code"]) == (401, "invalid_api_key")
-    listed = app.get("/v1/models", headers={"Authorization": f"Bearer {given or made_up}"})
-    assert [each["id"] for each in listed.json["data"]] == ["average"]
+    serve_api(host=host, on_ready=try_keys)
+
+
+@pytest.mark.parametrize("loads", [True, False])
+def test_a_client_that_comes_early_is_answered(monkeypatch, any_client, caplog, loads):
+    def load(*_, **__):
+        assert [each.id for each in client.models.list()] == ["average"]
+        early.append(pool.submit(text_of, client, model="average"))
+        until(lambda: "A request has come" in caplog.text)
+        if not loads:
+            raise DeperError("No such run.")
+        return Echo()
+
+    def stop(*_):
+        early[0].result()
+        raise KeyboardInterrupt
+
+    caplog.set_level("INFO", "deper_jax")
+    early, listening = [], socket.create_server(("127.0.0.1", 0))
+    client = any_client.with_options(base_url=f"http://127.0.0.1:{listening.getsockname()[1]}/v1")
+    monkeypatch.delenv("DEPER_API_KEY", raising=False)
+    monkeypatch.setattr(Personalizer, "load", load)
+    monkeypatch.setattr(api_serving, "listen", lambda *_: listening)
+    with ThreadPoolExecutor(1) as pool, contextlib.suppress(DeperError):
+        serve_api(on_ready=stop)
+    if loads:
+        assert "(20, 10)" in early[0].result() and "Compiling" in caplog.text
+    else:
+        assert early[0].exception().status_code == 503
 
 
 @pytest.mark.parametrize(

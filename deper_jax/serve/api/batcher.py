@@ -1,6 +1,7 @@
 """A queue of pictures, from which one thread feeds the model as many at a time as go together."""
 
 import dataclasses
+import logging
 import secrets
 import threading
 from collections.abc import Callable, Iterator
@@ -15,6 +16,8 @@ from deper_jax.models.vlm.describing import TOGETHER
 from deper_jax.serve.api.questions import ApiError
 from deper_jax.serve.photos import open_upload
 from deper_jax.storage.persona import Persona
+
+log = logging.getLogger(__name__)
 
 MAX_REQUESTS = 32  # Those that wait, and those in hand.
 
@@ -42,18 +45,21 @@ class PhotoOrder:
 
 
 class Batcher:
-    """Its thread works until `close`.
+    """It takes orders at once, and its thread works on them from `start` until `close`.
 
     No picture waits for company. Reading one takes long enough for those that were sent with it to
     arrive, and they join its batch.
     """
 
-    def __init__(self, model: Personalizer, max_chars: int | None = None) -> None:
-        self._model, self._max_chars = model, max_chars
+    def __init__(self, max_chars: int | None = None) -> None:
+        self._max_chars = max_chars
         self._waiting: list[PhotoOrder] = []
         self._places = threading.Semaphore(MAX_REQUESTS)
         self._changed, self._closed = threading.Condition(), False
-        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread: threading.Thread | None = None
+
+    def start(self, model: Personalizer) -> None:
+        self._thread = threading.Thread(target=self._work, args=[model], daemon=True)
         self._thread.start()
 
     def describe(self, order: PhotoOrder) -> list[Any]:
@@ -65,6 +71,8 @@ class Batcher:
             with self._changed:
                 if self._closed:
                     raise _stopping()
+                if not self._thread and not self._waiting:
+                    log.info("A request has come. It is answered once the model is ready.")
                 self._waiting.append(order)
                 self._changed.notify()
             return order.texts.result()
@@ -78,9 +86,10 @@ class Batcher:
             while self._waiting:
                 self._waiting.pop().texts.set_exception(_stopping())
             self._changed.notify()
-        self._thread.join()
+        if self._thread:
+            self._thread.join()
 
-    def _work(self) -> None:
+    def _work(self, model: Personalizer) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closed)
@@ -88,13 +97,13 @@ class Batcher:
                     return
                 batch = [self._waiting.pop(0)]
             try:
-                self._describe(batch)
+                self._describe(model, batch)
             except Exception as error:  # Its clients are told, and the others are still served.
                 for order in batch:
                     if not order.texts.done():
                         order.texts.set_exception(error)
 
-    def _describe(self, batch: list[PhotoOrder]) -> None:
+    def _describe(self, model: Personalizer, batch: list[PhotoOrder]) -> None:
         """`batch` holds the first order, and gains the others as the model gets to them."""
         max_tokens, temperature, seed = batch[0].sampling
         read: list[PhotoOrder] = []
@@ -113,7 +122,7 @@ class Batcher:
                 if seed is None and len(read) < TOGETHER:
                     batch.extend(self._next_like(order))
 
-        results = self._model.describe_pairs(
+        results = model.describe_pairs(
             pairs(),
             max_tokens=max_tokens,
             max_chars=self._max_chars,

@@ -2,12 +2,15 @@
 
 import contextlib
 import socket
+import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import waitress
 from flask import Flask
+from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.task import ErrorTask
 
@@ -21,11 +24,14 @@ _SPARE_THREADS = 8  # They answer while the queue is full.
 _LINGER_SECONDS = 10
 
 
-def make_server(app: Flask, listening: socket.socket) -> Any:
-    """Its `run` answers requests until Ctrl+C. No request is ever buffered in a file."""
+@contextlib.contextmanager
+def answering(app: Flask, listening: socket.socket) -> Iterator[None]:
+    """Answers requests meanwhile, from other threads. No request is ever buffered in a file."""
+    channels: dict[int, Any] = {}
     most = MAX_REQUEST_MB * 10**6 + 1
     server: Any = waitress.create_server(
         app,
+        map=channels,
         sockets=[listening],
         threads=MAX_REQUESTS + _SPARE_THREADS,
         max_request_body_size=most,
@@ -35,7 +41,13 @@ def make_server(app: Flask, listening: socket.socket) -> Any:
         channel_request_lookahead=1,  # Without it, a client that hangs up is not noticed.
     )
     server.channel_class = _ApiChannel
-    return server
+    (loop := threading.Thread(target=server.run, daemon=True)).start()
+    try:
+        yield
+    finally:
+        server.task_dispatcher.shutdown()  # It lets the answers in hand go out.
+        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+        loop.join()
 
 
 class _RefusalTask(ErrorTask):

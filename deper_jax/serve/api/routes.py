@@ -35,7 +35,8 @@ def make_api(
             message = "This server needs its key, as the header Authorization: Bearer KEY."
             raise ApiError(401, message, code="invalid_api_key")
 
-    guard(app, host, key or "")
+    # With a key, any name may lead here, as it does through a proxy.
+    guard(app, "0.0.0.0" if key else host, key or "")
     app.register_error_handler(Exception, _refusal)
 
     def card(name: str) -> dict[str, object]:

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from deper_jax.data.text.description import check_max_chars
 from deper_jax.deper.personalizer import Personalizer
 from deper_jax.errors import DeperError
 from deper_jax.serve.api.batcher import Batcher
-from deper_jax.serve.api.connections import make_server
+from deper_jax.serve.api.connections import answering
 from deper_jax.serve.api.routes import make_api
 from deper_jax.serve.guard import is_loopback
 from deper_jax.serve.server import answering_ctrl_c, link, listen
@@ -51,15 +52,21 @@ def serve_api(
         raise DeperError(f"${_KEY_VARIABLE} cannot be sent as a key. Use ASCII letters and digits.")
     made_up = None if given or is_loopback(host) else f"sk-{secrets.token_urlsafe(24)}"
     models: dict[str, Persona | None] = {**named} or {"average": None}
+    batcher = Batcher(max_chars)
+    app = make_api(models, batcher, host, given or made_up)
     with answering_ctrl_c(), listen(host, port) as listening:
-        log.info("Loading the model.")
-        personalizer = Personalizer.load(model, personas=list(named.values()))
-        personalizer.warm_up(list(models.values()), max_chars=max_chars)
-        log.info("Models: %s", ", ".join(models))
-        with contextlib.closing(Batcher(personalizer, max_chars)) as batcher:
-            server = make_server(make_api(models, batcher, host, given or made_up), listening)
-            on_ready(link(host, listening.getsockname()[1], "", "/v1").partition("?")[0], made_up)
-            server.run()
+        port = listening.getsockname()[1]
+        with answering(app, listening), contextlib.closing(batcher):
+            log.info("Listening on port %d. Loading the model; pictures wait until then.", port)
+            personalizer = Personalizer.load(model, personas=list(named.values()))
+            log.info("Compiling the model. On a CPU, the first start takes about a minute.")
+            personalizer.warm_up(list(models.values()), max_chars=max_chars)
+            batcher.start(personalizer)
+            log.info("Models: %s", ", ".join(models))
+            with contextlib.suppress(KeyboardInterrupt):
+                on_ready(link(host, port, "", "/v1").partition("?")[0], made_up)
+                while True:
+                    time.sleep(1)
 
 
 def _by_stem(files: Sequence[_Path]) -> dict[str, Persona]:
