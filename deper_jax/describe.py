@@ -107,19 +107,20 @@ def describe(
     found = find_images([images] if isinstance(images, str | os.PathLike) else images)
     limits: Any = {"max_tokens": max_tokens, "max_chars": max_chars}
 
-    is_captioner = model is not None and Run.open(model).fields["experiment"] == "gaze"
+    run = None if model is None else Run.open(model)
+    is_captioner = run is not None and run.fields["experiment"] == "gaze"
     if hide_torch and not is_captioner:
         sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
-    if model is not None and is_captioner:
+    if run is not None and is_captioner:
         if personas or temperature:
             raise DeperError(f"{model} is a captioner: it takes no --persona or --temperature.")
-        source = _captioner(model, regions, limits)
+        source = _captioner(run, regions, limits)
     elif regions is not None:
         raise DeperError("--regions goes with a run of the gazing-pattern paper.")
     elif backbone is not None:
         source = _plain_backbone(backbone, str(prompt), max_pixels, plain)
     else:
-        source = _personalizer(model, personas, limits | {"temperature": temperature, "seed": seed})
+        source = _personalizer(run, personas, limits | {"temperature": temperature, "seed": seed})
 
     if out is not None or sidecar is not None:
         return _written(found, source, out, sidecar)
@@ -137,31 +138,32 @@ class _Source(NamedTuple):
     describe: Callable[[_Asked], Iterator[Any]]
 
 
-def _personalizer(model: _Path | None, files: Sequence[_Path], options: Any) -> _Source:
+def _personalizer(run: Run | None, files: Sequence[_Path], options: Any) -> _Source:
     personas = [Persona.load(path) for path in files]
     authors = [
         Author.of(Path(path).stem, persona.model_id, persona.embedding.tolist())
         for path, persona in zip(files, personas, strict=True)
-    ] or [Author.of("", Run.open(starter_folder() if model is None else model).weights["id"])]
-    voices = dict(zip(authors, personas, strict=False))
+    ]
+    voices = dict(zip(authors, personas, strict=True))
+    if not personas:
+        run = run or Run.open(starter_folder())
+        authors = [Author.of("", run.weights["id"])]
 
     def describe(asked: _Asked) -> Iterator[Any]:
         pairs = ((image, [voices.get(author) for author in own]) for image, own in asked)
-        loaded = Personalizer.load(model, personas=personas)
-        loaded.describe_each([], personas or [None], **options)  # It refuses what cannot work.
-        return loaded.describe_pairs(pairs, **options)
+        return Personalizer.load(run, personas=personas).describe_pairs(pairs, **options)
 
     return _Source(authors, describe)
 
 
-def _captioner(model: _Path, regions: _Path | None, limits: Any) -> _Source:
+def _captioner(run: Run, regions: _Path | None, limits: Any) -> _Source:
     def describe(asked: _Asked) -> Iterator[Any]:
         from deper_jax.gaze.captioner import Captioner  # It takes a while to import.
 
-        captions = Captioner.load(model, regions).describe_each([i for i, _ in asked], **limits)
+        captions = Captioner.load(run, regions).describe_each([i for i, _ in asked], **limits)
         return (each if isinstance(each, DeperError) else [each] for each in captions)
 
-    return _Source([Author.of("", Run.open(model).weights["id"])], describe)
+    return _Source([Author.of("", run.weights["id"])], describe)
 
 
 def _plain_backbone(

@@ -101,6 +101,12 @@ def verify_image(path: Path) -> None:
     image_size(path)
 
 
+def embedded_xmp(path: Path) -> bytes:
+    """Returns the XMP packet in a picture's own file, or nothing."""
+    with _opened(path) as image:
+        return image.info.get("xmp") or b""
+
+
 def is_blank(image: Image.Image) -> bool:
     """Whether the picture is one flat colour, apart from the noise of a sensor or of JPEG."""
     image = open_image(image)
@@ -137,7 +143,11 @@ def _images_under(folder: Path) -> list[Path]:
         advice = f" Convert the {', '.join(formats)} pictures to JPEG or PNG."
     if not images:
         raise DeperError(f"{folder} holds no images that can be opened.{advice}")
-    if others := len(files) - len(images):
+    owners = {*images, *(image.with_suffix("") for image in images)}
+    sidecars = sum(
+        file.suffix.lower() in (".txt", ".xmp") and file.with_suffix("") in owners for file in files
+    )
+    if others := len(files) - len(images) - sidecars:
         log.warning("%s: passed over %d other file%s.%s", folder, others, "s"[: others - 1], advice)
     return images
 

@@ -39,17 +39,22 @@ class Personalizer:
 
     @classmethod
     def load(
-        cls, run: str | os.PathLike[str] | None = None, *, personas: Sequence[Persona] = ()
+        cls, run: str | os.PathLike[str] | Run | None = None, *, personas: Sequence[Persona] = ()
     ) -> Self:
         """Opens the folder that `train` wrote, or else the starter model. No study is needed.
 
         Without a run it opens the newest starter, or the one that made the first of `personas`.
-        It also describes with the personas of every other starter.
+        It also describes with the personas of every other starter. Any of `personas` that it
+        cannot describe with is refused now.
         """
-        if run is not None:
-            return cls(TrainedModel.of(Run.open(run)))
-        starters = [starter_of(persona) for persona in personas] or [Run.open(starter_folder())]
-        return cls(TrainedModel.of(starters[0]), _any_starter=True)
+        if run is None:
+            starters = [starter_of(persona) for persona in personas] or [Run.open(starter_folder())]
+            loaded = cls(TrainedModel.of(starters[0]), _any_starter=True)
+        else:
+            loaded = cls(TrainedModel.of(run if isinstance(run, Run) else Run.open(run)))
+        for persona in personas:
+            loaded._maker(persona)
+        return loaded
 
     def enroll(self, trials: Iterable[Trial], *, refine: bool = False) -> Persona:
         """The persona of the one person who made `trials`.

@@ -58,17 +58,17 @@ class Captioner:
 
     @classmethod
     def load(
-        cls, run: str | os.PathLike[str], regions: str | os.PathLike[str] | None = None
+        cls, run: str | os.PathLike[str] | Run, regions: str | os.PathLike[str] | None = None
     ) -> Self:
         """Opens the folder that `train` wrote. Its data is not needed.
 
         `regions` is a COCO instances file, or a feature file for a run that was trained on one.
         Without it, regions come from the detector.
         """
-        opened = Run.open(run)
+        opened = run if isinstance(run, Run) else Run.open(run)
         if (config := opened.config).experiment != "gaze":
             raise DeperError(
-                f"{run} has no captioner. Open a DEPER run with deper_jax.Personalizer."
+                f"{opened.folder} has no captioner. Open a DEPER run with deper_jax.Personalizer."
             )
         given = None if regions is None else copies.local_copy(regions)
         boxes = given if given and given.suffix.lower() == ".json" else None
@@ -76,7 +76,7 @@ class Captioner:
         features = None if boxes else given or own
         if features and not given and not copies.local_copy(features).exists():
             raise DeperError(
-                f"{run} reads bottom-up features, which are no longer at {features}. "
+                f"{opened.folder} reads bottom-up features, which are no longer at {features}. "
                 "Give a file with those of your pictures as --regions."
             )
         classes = opened.recorded("classes")

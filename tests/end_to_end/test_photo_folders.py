@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from deper_jax import Persona, Personalizer
+from deper_jax import DeperError, Persona, Personalizer
 from deper_jax.cli.main import main
 from deper_jax.data.images import ImageError, open_image
 from deper_jax.data.text.description import Description
 from deper_jax.data.xmp import XmpPacket
 from deper_jax.storage.features import FeatureCache
+from deper_jax.storage.run import Run
 from tests.pictures import picture
 from tests.released.archives import unpack
 from tests.sidecars import DARKTABLE, LIGHTROOM, exiftool
@@ -37,9 +38,6 @@ def asked(monkeypatch):
     loads = []
 
     class Echo:
-        def describe_each(self, *_, **options):
-            self.options = options
-
         def describe_pairs(self, pairs, **options):
             for image, personas in pairs:
                 loads[-1].append((image.name, *(p.model_name for p in personas if p)))
@@ -68,7 +66,13 @@ def test_a_real_run_writes_what_it_prints_and_keeps_no_features(deper, tmp_path,
     monkeypatch.setattr(FeatureCache, "_remember", None)
     line = "photos --model finished --persona newcomer.safetensors"
     printed = [json.loads(each) for each in deper(f"{line} --json").out.splitlines()]
+    opened, open_run = [], Run.open
+    monkeypatch.setattr(Run, "open", lambda path: opened.append(path) or open_run(path))
     deper(f"{line} --out out.jsonl --sidecar txt")
+    assert opened == ["finished"]
+    stranger = Persona(embedding=np.float32([1]), model_id="1", model_name="another")
+    with pytest.raises(DeperError, match="made by the model another"):
+        Personalizer.load("finished", personas=[stranger])
     for shown, row in zip(printed, read_lines(Path("out.jsonl")), strict=True):
         assert row == shown | {"persona": "newcomer", "made_with": row["made_with"]}
         text = Path(row["image"]).with_suffix(".txt").read_bytes().decode()
@@ -144,6 +148,37 @@ def test_xmp_sidecars(deper, asked):
     assert {name: Path("photos", name).read_bytes() for name in earlier} == earlier
     assert Path("photos/b.jpg.xmp").stat().st_mode & 0o777 == 0o600
     assert Path("photos/h.jpg.xmp").is_symlink()
+
+
+def test_each_photo_has_its_own_xmp_whatever_lies_beside_it(deper, asked):
+    picture(40, 30).save("photos/a.jpg.webp")
+    picture(40, 30).save(f"photos/{'a' * 250}.jpg")
+    for name in ("b.xmp", "b.AAE", "b.MOV"):
+        Path("photos", name).write_bytes(LIGHTROOM)
+    err = deper("photos --sidecar xmp", 2).err
+    assert "name too long" in err and "1 of 5" in err
+    found = exiftool("photos")
+    assert found["a.jpg.webp.xmp"] == {ALT: "a.jpg.webp in 250"}
+    assert found["b.jpg.xmp"] == found["b.xmp"] | {ALT: "b.jpg in 250"}
+
+
+def test_sidecars_are_not_counted_among_the_files_passed_over(deper, asked):
+    Path("photos/a.TXT").write_text("Mine")
+    Path("photos/notes.txt").write_text("No sidecar")
+    deper("photos --sidecar txt")
+    deper("photos --sidecar xmp")
+    assert "passed over 1 other file." in deper("photos --sidecar xmp").err
+    assert asked[0] == [("b.jpg",), ("c.jpg",)]
+
+
+def test_an_edited_last_row_without_a_line_break_is_kept(deper, asked):
+    deper("photos/a.jpg --out out.csv")
+    edited = Path("out.csv").read_text().replace("a.jpg in None,false\n", "My words,")
+    Path("out.csv").write_text(edited)
+    deper("photos --out out.csv")
+    assert read_rows(Path("out.csv"))[0]["description"] == "My words"
+    Path("out.csv").write_text(edited.removesuffix(","))  # A full disk could have left this.
+    assert ",My words" in deper("photos --out out.csv").err
 
 
 def test_a_text_that_is_written_meanwhile_is_kept(deper, asked, monkeypatch):

@@ -59,7 +59,8 @@ class DescriptionFile:
             message = "%s: %d row(s) have no description, from row %d on. Delete any to redo it."
             log.warning(message, path, len(empty), empty[0])
         if self._format.kept < size:
-            log.warning("%s: its last row was cut off, and is dropped.", path)
+            message = "%s: its last row was cut off, and is dropped: %r"
+            log.warning(message, path, self._format.cut_off)
             file.truncate(self._format.kept)
             self._state = self._current_state()
         self._preamble = self._format.preamble

@@ -40,6 +40,7 @@ class Format(abc.ABC):
     Attributes:
         rows: The whole rows.
         kept: The number of bytes before any last row that was cut off.
+        cut_off: What there is of that row.
         preamble: What must follow those bytes before a new row can.
     """
 
@@ -58,6 +59,7 @@ class Format(abc.ABC):
         if DAMAGE in whole:
             raise damaged_text(path, whole.count("\n") + 1, self._encoding)
         self.kept = len((mark + whole).encode(self._encoding))
+        self.cut_off = text.removeprefix(whole)
         if not whole.strip():
             preamble = self._header()
         elif whole.endswith("\r"):
@@ -165,9 +167,10 @@ class Csv(Format):
         """Whether a row that has no line break was still being written."""
         if not row.get("description"):
             return len(row) < len(set(self._names)) and any(row.values())
-        ending = row.get("truncated", "")
+        if (ending := row.get("truncated")) == "":  # A person may have emptied the cell.
+            return False
         ours = bool(row.get("made_with")) and "truncated" in self._names
-        return ours and any(word[:-1].startswith(ending) for word in ("true", "false"))
+        return ours and any(word[:-1].startswith(ending or "") for word in ("true", "false"))
 
     def _header(self) -> str:
         return self._delimiter.join(COLUMNS) + self._newline

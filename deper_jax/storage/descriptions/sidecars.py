@@ -7,18 +7,17 @@ import functools
 import os
 import re
 import time
-import warnings
 from pathlib import Path
 
-from PIL import Image
-
 from deper_jax.data.files import write_atomically
-from deper_jax.data.images import IMAGE_SUFFIXES, without_heif_twins
+from deper_jax.data.images import IMAGE_SUFFIXES, ImageError, embedded_xmp, without_heif_twins
 from deper_jax.data.xmp import XmpPacket
 from deper_jax.errors import DeperError
 
 _MAX_MB = 50
 _UNFINISHED_WRITE = re.compile(r"\.[0-9a-f]{12}\.partial")
+# What lies beside a photo and has no XMP of its own: sidecars, and the film of a Live Photo.
+_COMPANIONS = (".xmp", ".txt", ".aae", ".json", ".mov")
 _BLANK = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # With the bytes of every byte order mark.
 
 
@@ -31,8 +30,11 @@ class Sidecars(abc.ABC):
 
     def lacks(self, image: Path) -> bool:
         """Whether the photo still needs a text. It fails now if none could be written."""
-        if self._is_described(image):
-            return False
+        try:
+            if self._is_described(image):
+                return False
+        except OSError as error:  # Such as a name that is too long once the suffix is added.
+            raise DeperError(f"Cannot read {error.filename}: {error.strerror}.") from error
         path = self.path_of(image).resolve()
         if not all(os.access(each, os.W_OK) for each in (path.parent, path) if each.exists()):
             raise DeperError(
@@ -86,7 +88,7 @@ class TextSidecars(Sidecars):
     """photo.jpg has photo.txt."""
 
     def path_of(self, image: Path) -> Path:
-        return image.with_suffix(".txt")
+        return _as_cased(image.with_suffix(".txt"))
 
     def _is_described(self, image: Path) -> bool:
         path = self.path_of(image)
@@ -110,19 +112,23 @@ class XmpSidecars(Sidecars):
         return _as_cased(image.with_name(f"{image.name}.xmp"))
 
     def _is_described(self, image: Path) -> bool:
-        files = [self.path_of(image)]
-        if not self._other_photos(image):
-            files.append(_as_cased(image.with_suffix(".xmp")))
+        files = filter(None, [self.path_of(image), self._adobe_path(image)])
         return any(_packet(path).has_alt_text for path in files) or _has_own_alt_text(image)
 
     def _content(self, image: Path, text: str) -> bytes:
         source = self.path_of(image)
         # Programs that know both names read only this one, so a new one must hold all that the
         # other does. Beside a raw file, though, photo.xmp has that file's settings.
-        alone = all(each.suffix.lower() in (".xmp", ".txt") for each in self._namesakes(image))
+        alone = all(each.suffix.lower() in _COMPANIONS for each in self._namesakes(image))
         if alone and not source.exists():
-            source = _as_cased(image.with_suffix(".xmp"))
+            source = self._adobe_path(image) or source
         return _packet(source).with_alt_text(text)
+
+    def _adobe_path(self, image: Path) -> Path | None:
+        """photo.xmp, unless it may be another photo's, as photo.jpg.xmp is to photo.jpg.webp."""
+        if self._other_photos(image) or image.with_suffix("").is_file():
+            return None
+        return _as_cased(image.with_suffix(".xmp"))
 
 
 SIDECARS: dict[str, type[Sidecars]] = {"txt": TextSidecars, "xmp": XmpSidecars}
@@ -135,14 +141,11 @@ def _as_cased(path: Path) -> Path:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        if not path.exists():
-            return b""
-        if not path.is_file() or path.stat().st_size > _MAX_MB * 10**6:
-            raise DeperError(f"{path} is no file of up to {_MAX_MB} MB, as sidecars are. Move it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise DeperError(f"Cannot read {path}: {error.strerror}.") from error
+    if not path.exists():
+        return b""
+    if not path.is_file() or path.stat().st_size > _MAX_MB * 10**6:
+        raise DeperError(f"{path} is no file of up to {_MAX_MB} MB, as sidecars are. Move it.")
+    return path.read_bytes()
 
 
 def _packet(path: Path) -> XmpPacket:
@@ -156,11 +159,7 @@ def _packet(path: Path) -> XmpPacket:
 
 def _has_own_alt_text(image: Path) -> bool:
     """Whether the picture's own file holds an alt text, which a sidecar's would hide."""
-    from pillow_heif import register_heif_opener
-
-    register_heif_opener()
-    # Whatever is wrong with the picture is reported when it is described.
-    quietly = warnings.catch_warnings(action="ignore")
-    with contextlib.suppress(Exception), quietly, Image.open(image) as opened:
-        return XmpPacket(opened.info.get("xmp") or b"").has_alt_text
-    return False
+    try:
+        return XmpPacket(embedded_xmp(image)).has_alt_text
+    except (ImageError, ValueError):  # A damaged picture is reported when it is described.
+        return False

@@ -42,7 +42,9 @@ def test_a_file_that_is_cut_at_any_byte_ends_as_one_that_was_not(name):
     for size in range(len(whole) + 1):
         Path(name).write_bytes(whole[:size])
         fill(name)
-        assert Path(name).read_bytes() in (whole, whole[:-1]), whole[:size]
+        # A row that lacks only its `truncated` may be a person's edit, and so is kept.
+        kept = whole[:size] + whole[size:].removeprefix(b"false").removeprefix(b"true")
+        assert Path(name).read_bytes() in (whole, whole[:-1], kept, kept[:-1]), whole[:size]
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_categories=["Cc"], include_characters="\r\n")))
