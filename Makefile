@@ -1,7 +1,8 @@
 PYTHON ?= python3
 NEWEST := 3.13
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint requirements.lock --editable
+LOCKED := --quiet --constraint requirements.lock
+INSTALL := $(BIN)/uv pip install $(LOCKED) --python $(BIN)/python --editable
 PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-fast lint fresh lock
@@ -30,22 +31,25 @@ lock: .venv/tests
 	$(BIN)/uv pip compile setup.py --extra dev --universal --python-version 3.11 $(UPGRADE) \
 	  --no-annotate --custom-compile-command "make lock" --quiet --output-file requirements.lock
 
-$(BIN)/pip:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "Python 3.11 to $(NEWEST) is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install $(LOCKED) uv
 
-.venv/runs: setup.py requirements.lock | $(BIN)/pip
+.venv/runs: setup.py requirements.lock | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
-.venv/tests: setup.py requirements.lock | $(BIN)/pip
+# PyTorch comes through pip, whose settings may name a build for the CPU that is 3 GB smaller.
+.venv/tests: setup.py requirements.lock | $(BIN)/uv
+	$(BIN)/pip install $(LOCKED) --no-deps torch
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/runs
 
 # Some tests use a browser, a synthetic voice or exiftool, and skip without them.
 APT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
 PROGRAMS := chromium espeak-ng libimage-exiftool-perl
-.venv/browser: | $(BIN)/pip
+.venv/browser: | $(BIN)/uv
 	@{ command -v chromium && command -v espeak-ng && command -v exiftool; } >/dev/null \
 	  || { $(APT) update && $(APT) install --no-install-recommends $(PROGRAMS); } >/dev/null \
 	  || echo "Install $(PROGRAMS) to run the tests that need them."
