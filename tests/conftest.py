@@ -35,8 +35,20 @@ settings.load_profile("seeded")
 _SLOW_FOLDERS = ("tests/end_to_end/", "tests/released/", "tests/training/", "tests/models/")
 
 
+# These train, start Java or compile a whole backbone, so `make test-fast` leaves them out.
+_SLOW = (
+    *("tests/end_to_end/", "tests/released/", "tests/colab/test_notebooks", "tests/models/vlm/"),
+    *("tests/test_benchmark", "tests/training/test_kills", "tests/prepare/annotators/"),
+    *("tests/metrics/test_java", "tests/metrics/test_scorer"),
+)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Quick files come last, so that the workers finish together."""
+    for item in items:
+        if item.nodeid.startswith(_SLOW):
+            item.add_marker("slow")
     items.sort(key=lambda item: [not item.nodeid.startswith(slow) for slow in _SLOW_FOLDERS])
 
 

@@ -93,8 +93,7 @@ class CocoDataset:
         borrowed: list[Path] = []
         if self.file and self.file.identity == run.record["digests"].get("features"):
             borrowed.append(self.file.path)
-        own_entities = Path(run.record["config"]["data"]["entities"]).name
-        if self.entities and self.entities.path.name == own_entities:
+        if self.entities and self.entities.path.name == Path(run.as_trained("data.entities")).name:
             borrowed.append(self.entities.path)
         if clashes and borrowed:
             raise DeperError(

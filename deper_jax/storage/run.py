@@ -99,6 +99,10 @@ class Run:
             raise DeperError(f"{self.folder / 'run.json'} is damaged: it lacks {key}.")
         return self.record[key]
 
+    def as_trained(self, field: str) -> Any:
+        """The value that a field had in training, whatever config.json has been edited to."""
+        return flatten(self._as_stored(self.folder).fields)[field]
+
     def is_in(self, folder: Folder) -> bool:
         """Whether `folder` is the run's own, however either path is spelled."""
         return folder.path.resolve() == self.folder.path.resolve()
@@ -138,11 +142,11 @@ class Run:
 
     def is_of(self, study: "Study") -> bool:
         """Whether the run was trained on this study, however its rows have been sorted since."""
-        return self._as_trained(study) is not None
+        return self._trials_as_trained(study) is not None
 
     def split_of(self, study: "Study") -> list[Trial]:
         """The trials of the run's own study, in the order and the split of its training."""
-        if (trials := self._as_trained(study)) is None:
+        if (trials := self._trials_as_trained(study)) is None:
             raise DeperError(
                 f"{study.path} is not the study that {self.folder} was trained on, or has changed. "
                 "Restore it, or train in another workdir."
@@ -152,7 +156,7 @@ class Run:
             raise DeperError(f"{self.folder / 'split.json'} is missing or changed. Restore it.")
         return trials
 
-    def _as_trained(self, study: "Study") -> Sequence[Trial] | None:
+    def _trials_as_trained(self, study: "Study") -> Sequence[Trial] | None:
         orders = study, study.with_trials(self.split.in_order(study.trials))
         return next((s.trials for s in orders if s.digest == self.record["digests"]["study"]), None)
 

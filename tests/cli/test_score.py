@@ -116,7 +116,8 @@ def test_needs_no_framework(table):
     code = f"""
 import sys
 from deper_jax.cli.main import main
-assert main(["score", {str(table)!r}, "--json"]) == 0
+sys.argv = ["deper", "score", {str(table)!r}, "--json"]
+assert main() == 0
 assert not {{"jax", "tensorflow", "torch"}} & sys.modules.keys()
 """
     output = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, check=True).stdout

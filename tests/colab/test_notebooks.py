@@ -27,7 +27,9 @@ def pictures(output):
 
 
 def upload(colab):
-    Image.new("RGB", (300, 200), "navy").save(png := io.BytesIO(), "PNG")
+    photo = Image.new("RGB", (300, 200), "navy")
+    photo.paste("teal", (140, 90, 160, 110))
+    photo.save(png := io.BytesIO(), "PNG")
     colab.uploads = {"my photo.png": png.getvalue()}
 
 

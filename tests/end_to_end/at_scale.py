@@ -14,7 +14,6 @@ from deper_jax.data.files import cache_dir
 from deper_jax.deper import predictions
 from deper_jax.deper.inputs import TrialInputs
 from deper_jax.storage import exchange
-from deper_jax.storage.log import Log
 from deper_jax.training.step import Steps
 from tests.buckets import Buckets
 
@@ -37,11 +36,11 @@ def watching(owner, name, watch):
 
 
 def sigterm_at(stage, step):
-    def send(log, logged, values):
-        if (log._stage, logged) == (stage, step):
+    def send(steps, state, batch, index, rate_scale):
+        if (steps._stage.name, index + 1) == (stage, step):
             os.kill(os.getpid(), signal.SIGTERM)
 
-    return watching(Log, "write", send)
+    return watching(Steps, "train", send)
 
 
 def status_of(function, *arguments):

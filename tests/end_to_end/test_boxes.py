@@ -163,7 +163,7 @@ def test_an_interrupted_job_goes_on_and_a_changed_image_is_done_again(
     assert prepare(source, "sam2") == 0
     assert calls == [4, 2, 2]
 
-    assert not files.cache_dir("boxes").exists()
+    assert not (files.cache_root() / "boxes").exists()
     assert not list((tmp_path / "out").glob(".*"))
 
     assert prepare(source, "sam2", out=tmp_path / "fresh") == 130

@@ -108,7 +108,7 @@ def test_a_mesh_that_train_refuses_is_not_planned():
 
 def test_memory_is_arguments_results_and_what_lies_beside():
     x = jax.ShapeDtypeStruct((1000, 1000), np.float32)
-    program = Program("sum", jax.jit(lambda a, b: a + b).lower(x, x), 1, 1, 0, 0, beside=10**6)
+    program = Program("sum", jax.jit(lambda a, b: a + b).lower(x, x), 1, 1, 0, 0, resident=10**6)
     found = measure(program, 14e6, exact=False)
     assert found["fits"] and found["bytes_per_chip"] == pytest.approx(13e6, rel=0.01)
     assert not measure(program, 12e6, exact=False)["fits"]
@@ -120,7 +120,9 @@ def test_a_program_that_the_compiler_refuses_does_not_fit():
         "temporaries (256.00G) exceeds available HBM (15.75G)."
     )
     lowered = SimpleNamespace(compile=mock.Mock(side_effect=refusal))
-    found = measure(Program("step", lowered, 1, 1, 0, given=2, beside=1), 2**34, exact=False)
+    found = measure(
+        Program("step", lowered, 1, 1, 0, arguments_size=2, resident=1), 2**34, exact=False
+    )
     assert (found["fits"], found["bytes_per_chip"]) == (False, 256 * 2**30 + 3)
 
 

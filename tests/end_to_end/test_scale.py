@@ -21,7 +21,7 @@ def thirteen(study, tmp_path_factory):
     folder = shutil.copytree(study, tmp_path_factory.mktemp("other") / "thirteen")
     rows = read_rows(folder / "descriptions.csv")
     for row in [row for row in rows if row["image"] == "scene03.png"][:3]:
-        row["split"] = "test"
+        row.update(split="test", description="Words that the run has never read.")
     write_rows(folder / "descriptions.csv", rows)
     return folder
 

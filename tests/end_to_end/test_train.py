@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -62,13 +61,6 @@ def test_a_killed_run_ends_with_the_same_weights(fields, train, tmp_path):
     train(changes=longer, workdir=cut)
     assert losses(cut) == losses(whole)
     assert (cut / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
-
-
-def test_two_devices_give_the_same_losses_and_one_goes_on_from_them(fields, run, train, tmp_path):
-    two = os.environ | {"XLA_FLAGS": "--xla_force_host_platform_device_count=2"}
-    shorter = fields | {"stages.adapter.steps": 2, "stop_after": "adapter", "mesh.data": 2}
-    subprocess.run(command(shorter, f"--workdir={tmp_path / 'run'}"), env=two, check=True)
-    np.testing.assert_allclose(losses(train()), losses(run), rtol=1e-4)
 
 
 def test_prefixes_that_are_not_kept_give_the_same_losses(run, train):

@@ -57,6 +57,7 @@ def test_a_test_photo_gets_its_evaluated_caption_from_a_moved_run(run, coco, tmp
     moved, lines = shutil.copytree(run, tmp_path / "moved"), read_lines(run / "predictions.jsonl")
     wanted = [(line["prediction"], line["gaze"]) for line in lines]
     assert any(gaze for _, gaze in wanted) and wanted[-1][1] == []
+    wanted[-1] = ("A blank image.", [])  # With no object in it, that photo is one colour.
     own = [tmp_path / "link" / "images" / line["image"] for line in lines]
     (tmp_path / "link").symlink_to(coco)
     copies = [shutil.copy(path, tmp_path) for path in own]

@@ -51,7 +51,9 @@ class Lab:
         """The splits of each subject's trials, in a run of that config."""
         data = load_config(config).data
         splits = {}
-        for trial in with_splits(Study.load(self.out), 0, data.k_support, data.unseen):
+        study = Study.load(self.out)  # It has only a few of the corpus's people.
+        unseen = data.unseen and tuple(set(data.unseen) & set(study.subjects))
+        for trial in with_splits(study, 0, data.k_support, unseen):
             splits.setdefault(trial.subject, set()).add(trial.split)
         return splits
 
