@@ -15,6 +15,8 @@ _OF_A_REPORT = b"""content="default-src 'none'; img-src data:; style-src 'unsafe
 
 def check_free(folder: Folder, config: Mapping[str, Any]) -> None:
     """Refuses a folder in which results would replace anything but those of an evaluation."""
+    if folder.path.is_file():
+        raise DeperError(f"{folder} is a file. Give --out a folder.")
     if folder.has("run.json"):
         raise DeperError(
             f"{folder} is another run, whose results would be lost. Take another --out."

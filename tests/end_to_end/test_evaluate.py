@@ -112,6 +112,8 @@ def test_out_replaces_no_one_elses_file(run, tmp_path, name):
     (tmp_path / name).write_text('{"image": "mine"}')
     with pytest.raises(deper_jax.DeperError, match="would be lost"):
         deper_jax.evaluate(run, out=tmp_path)
+    with pytest.raises(deper_jax.DeperError, match="is a file"):
+        deper_jax.evaluate(run, out=tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ['{"image": "mine"}']
 
 
