@@ -3,9 +3,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 # JAX and the libraries built on it move together, and a new release of one has broken the others.
-# So each is bound to what was tested. Flax 0.12.12 does not import under JAX 0.12.2.
+# So none may be newer than was tested. Flax 0.12.12 does not import under JAX 0.12.2.
 JAX = ">=0.10.2,<0.12.2"
-TF = ">=2.20,<2.23"
+TF = ">=2.22,<2.23"
 
 setup(
     name="deper-jax",
