@@ -35,11 +35,13 @@ settings.load_profile("seeded")
 _SLOW_FOLDERS = ("tests/end_to_end/", "tests/released/", "tests/training/", "tests/models/")
 
 
-# These train, start Java or compile a whole backbone, so `make test-fast` leaves them out.
+# These train, start programs or compile a backbone, so `make test-fast` leaves them out.
 _SLOW = (
     *("tests/end_to_end/", "tests/released/", "tests/colab/test_notebooks", "tests/models/vlm/"),
     *("tests/test_benchmark", "tests/training/test_kills", "tests/prepare/annotators/"),
-    *("tests/metrics/test_java", "tests/metrics/test_scorer"),
+    *("tests/metrics/test_java", "tests/metrics/test_scorer", "tests/metrics/test_unspaced"),
+    *("tests/benchmarks/", "tests/serve/test_command", "tests/serve/test_routes"),
+    "tests/prepare/eye_trackers/test_round_trip",
 )
 
 
