@@ -10,6 +10,7 @@ from typing import Any
 
 import deper_jax
 from deper_jax import DeperError
+from deper_jax.cli.process import hide_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,8 +46,8 @@ def site_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.owns_process:  # Else `transformers` takes seconds to import it, for nothing.
-        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    if args.owns_process:
+        hide_torch()
     options = site_options(args)
     if args.check:
         results = deper_jax.missing_alts(args.paths, **options)

@@ -6,6 +6,7 @@ import sys
 
 import deper_jax
 from deper_jax.cli.alt import add_site_arguments, site_options
+from deper_jax.cli.process import hide_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.owns_process:  # Else `transformers` takes seconds to import it, for nothing.
-        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    if args.owns_process:
+        hide_torch()
     options = {"model": args.model, "refine": args.refine, "check": not args.no_check}
     persona, fit, subject = deper_jax.enroll(
         args.source, args.subject, args.out, **options, **site_options(args)

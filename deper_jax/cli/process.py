@@ -9,6 +9,11 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MOST_CORES = 8  # More threads would wait for one another at the one heap.
 
 
+def hide_torch() -> None:
+    """Keeps `transformers` from spending seconds on importing PyTorch where nothing needs it."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+
+
 def import_spacy_quickly(language: str) -> None:
     """Keeps spaCy from importing PyTorch, unless the pipeline `language` may be a transformer."""
     if "torch" in sys.modules or not language.endswith(("_sm", "_md", "_lg")):

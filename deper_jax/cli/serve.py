@@ -5,6 +5,7 @@ import sys
 
 import deper_jax
 from deper_jax import DeperError
+from deper_jax.cli.process import hide_torch
 
 _STUDY_OPTIONS = ("study", "images", "examples", "comparisons", "baseline", "whisper", "language")
 
@@ -63,8 +64,8 @@ def _run_api(args: argparse.Namespace) -> None:
     if given := [name for name in _STUDY_OPTIONS if getattr(args, name) is not None]:
         name = "STUDY" if given[0] == "study" else f"--{given[0]}"
         raise DeperError(f"--api takes no {name}. Name persona files after --persona.")
-    if args.owns_process:  # `transformers` would spend seconds on importing it.
-        sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    if args.owns_process:
+        hide_torch()
 
     def announce(address: str, key: str | None) -> None:
         if key:
