@@ -27,6 +27,7 @@ def get_config() -> ConfigDict:
             "window": 0.15,
             "drop": 0.0,
             "offset": 0.0,
+            "manner_only": False,
         },
         "backbone": {"name": "Qwen/Qwen2-VL-2B-Instruct", "dtype": "auto", "max_pixels": 448**2},
         "encoder": {"name": "facebook/dinov3-convnext-tiny-pretrain-lvd1689m", "size": 448},
@@ -39,6 +40,7 @@ def get_config() -> ConfigDict:
             "how this subject describes images. Infer this subject's style and use it to caption "
             "the test image.",
             "few_shot": "Describe this image in the same style as the support examples.",
+            "few_shot_turns": False,
         },
         "model": {
             "width": 384,
@@ -67,6 +69,7 @@ def get_config() -> ConfigDict:
             "tokens": stage(rate=5e-4),
         },
         "refine": {"steps": 30, "patience": 5, "batch": 4, "rate": 0.03},
+        "describing": {"wording": False, "candidates": 1, "graphics": False},
         "evaluation": {
             "max_tokens": 256,
             "end_loops": False,

@@ -20,6 +20,7 @@ _RANGES: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("*.clip_value *.plateau *.min_steps", "0 or more", lambda x: x >= 0),
     ("*.own_trial", "from 0 to 1", lambda x: 0 <= x <= 1),
     ("evaluation.samples data.max_fixations", "from 1 to 512", lambda x: 1 <= x <= 512),
+    ("describing.candidates", "from 1 to 16", lambda x: 1 <= x <= 16),
     ("evaluation.beams", "from 1 to 100", lambda x: 1 <= x <= 100),
     ("data.window", "over 0 and at most 1, a fraction of the image", lambda x: 0 < x <= 1),
     ("*.max_tokens", "from 1 to 2048", lambda x: 1 <= x <= 2048),

@@ -12,7 +12,7 @@ from benchmarks.speed.cases import Setup
 _DEPER = {
     "seed": 0,
     "method": "deper",
-    "data": {"max_tokens": 256, "window": 0.15, "drop": 0.0, "offset": 0.0},
+    "data": {"max_tokens": 256, "window": 0.15, "drop": 0.0, "offset": 0.0, "manner_only": False},
     "backbone": {"name": "Qwen/Qwen2-VL-2B-Instruct", "max_pixels": 448**2},
     "encoder": {"name": "facebook/dinov3-convnext-tiny-pretrain-lvd1689m", "size": 448},
     "prompt": {

@@ -40,8 +40,8 @@ class EncoderInputs(abc.ABC):
         """The picture's features from the frozen image encoder."""
 
     def trajectory(self, trial: Trial) -> Float[np.ndarray, "boxes 5"]:
-        """All of the trial's boxes, with any noise that the config asks for."""
-        return trajectory(self._with_noise(trial), self.config.data.window)
+        """All of the trial's boxes, as the encoder gets them."""
+        return trajectory(self.as_read(trial), self.config.data.window)
 
     def for_encoder(self, trials: Sequence[Trial]) -> Trials:
         """Pads the trials' patches, words and boxes into one batch."""
@@ -97,7 +97,8 @@ class EncoderInputs(abc.ABC):
     def _habits(self, trials: Sequence[Trial]) -> Habits:
         """What an ablation keeps from the encoder is unknown here too."""
         model, reads_text = self.config.model, self.vocabulary is not None
-        measures = np.stack([habits.measures(self._with_noise(trial)) for trial in trials])
+        trials = list(map(self.as_read, trials))
+        measures = np.stack([habits.measures(trial) for trial in trials])
         if not (model.attention and model.duration_and_order):
             measures[:, habits.PLACES if model.attention else 0 : habits.GAZE] = np.nan
         if not reads_text:
@@ -105,7 +106,8 @@ class EncoderInputs(abc.ABC):
             return Habits(measures, np.zeros((len(trials), 0), np.float32))
         return Habits(measures, np.stack([habits.ngrams(trial.description) for trial in trials]))
 
-    def _with_noise(self, trial: Trial) -> Trial:
+    def as_read(self, trial: Trial) -> Trial:
+        """The trial as the encoder gets it, with any noise that the config asks for."""
         data = self.config.data
         if not (data.drop or data.offset):
             return trial

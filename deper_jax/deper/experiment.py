@@ -62,7 +62,8 @@ class DeperExperiment(StudyExperiment[Evaluation]):
         self.model = self.method.model
         models = {"backbone": frozen.backbone.pretrained}
         if isinstance(self.method, DeperMethod):
-            models["encoder"] = frozen.encoder.pretrained
+            if not config.data.manner_only:
+                models["encoder"] = frozen.encoder.pretrained
             self.method.inputs.fit_habits(self.model.deper, self.trials, subjects)
         cuts = self.method.inputs.count_cuts(self.trials, self.method.limits)
         self.record = self.record_of(subjects, **models) | {"cuts": cuts}

@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from deper_jax.data.images import Picture
 from deper_jax.data.study.trial import Trial
+from deper_jax.data.text.masking import masked
 from deper_jax.deper.encoder_inputs import EncoderInputs
 from deper_jax.deper.frozen import FrozenModels
 from deper_jax.models.vlm.backbone import Prompt
@@ -20,6 +21,7 @@ from deper_jax.models.vlm.decoder import Embedding
 log = logging.getLogger(__name__)
 
 SUBJECT = "{subject}"
+_NO_PICTURE = np.zeros((1, 1, 1), np.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,10 +57,19 @@ class TrialInputs(EncoderInputs):
         return self.frozen.backbone.decoder.embedding
 
     def words(self, trial: Trial) -> list[int]:
-        return self.frozen.backbone.chat.encode(trial.description)
+        return self.frozen.backbone.chat.encode(self.as_read(trial).description)
+
+    def as_read(self, trial: Trial) -> Trial:
+        if self.config.data.manner_only:
+            return Trial(image=trial.image, description=masked(trial.description))
+        return super().as_read(trial)
 
     def patches(self, picture: Picture) -> Float[np.ndarray, "rows columns width"]:
-        return self.frozen.patches(picture)
+        return _NO_PICTURE if self.config.data.manner_only else self.frozen.patches(picture)
+
+    @property
+    def patch_width(self) -> int:
+        return 1 if self.config.data.manner_only else self.frozen.encoder.model.width
 
     def count_cuts(self, trials: Sequence[Trial], limits: Sequence[str]) -> dict[str, int]:
         """Counts and logs the trials that go past each of the config fields in `limits`."""

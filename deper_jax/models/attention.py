@@ -36,7 +36,8 @@ def attend_to_all(
             scores = jnp.dot(query * len(query) ** -0.5, k.T, preferred_element_type=jnp.float32)
             if length is not None:
                 scores = jnp.where(jnp.arange(len(k)) < length, scores, -jnp.inf)
-            return jax.nn.softmax(scores).astype(v.dtype) @ v
+            weights = jax.nn.softmax(scores).astype(v.dtype)
+            return jnp.dot(weights, v, preferred_element_type=jnp.float32).astype(v.dtype)
 
         return jax.lax.map(of_token, q, batch_size=2 * QUERIES)
 

@@ -9,6 +9,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 State = TypeVar("State")
 
+_AMONG, _VARIETY = 5, 0.7  # The tokens that a candidate samples among, and its temperature.
+
 
 class Decoded(NamedTuple):
     """The generated tokens, with whether each row stopped and whether its logits were finite.
@@ -20,6 +22,28 @@ class Decoded(NamedTuple):
     length: Int[Array, "*batch"]
     stopped: Bool[Array, "*batch"]
     finite: Bool[Array, "*batch"]
+    log_probabilities: Float[Array, "*batch capacity"] | None = None
+
+
+class Guidance(NamedTuple):
+    """How each row begins, and which of several candidates it is.
+
+    Attributes:
+        given: The row's first tokens, and -1 for each that is left to the model.
+        variant: 0 takes the likeliest tokens. Any other samples among the likeliest few, with noise
+            that depends on this number alone. So a row's text does not depend on its batch.
+    """
+
+    given: Int[Any, "*batch tokens"]
+    variant: Int[Any, "*batch"]
+
+    def varied(self, logits: Float[Array, "*batch vocabulary"], index: Array) -> Array:
+        best, tokens = jax.lax.top_k(jax.lax.collapse(logits, 0, -1), _AMONG)
+        key = jax.random.fold_in(jax.random.key(0), index)
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, self.variant.ravel())
+        noise = jax.vmap(lambda key: jax.random.gumbel(key, (_AMONG,)))(keys)
+        place = (best + _VARIETY * noise * (self.variant.reshape(-1, 1) > 0)).argmax(-1)
+        return jnp.take_along_axis(tokens, place[:, None], axis=-1).reshape(self.variant.shape)
 
 
 def decode(
@@ -33,6 +57,7 @@ def decode(
     max_tokens: Array | int,
     temperature: Array | float = 0.0,
     key: Array | None = None,
+    guidance: Guidance | None = None,
 ) -> Decoded:
     """Generates until every active row has stopped or holds `max_tokens` ≤ `capacity` tokens.
 
@@ -40,18 +65,25 @@ def decode(
         step: From (state, the tokens just chosen, their index) to the next logits and state.
         logits: Those of the first token.
         key: Tokens are sampled at `temperature` with one, and chosen greedily without.
+        guidance: With it, the result also has each token's log-probability.
     """
 
     def choose(logits: Array, index: Array, out: Decoded) -> Decoded:
         running = out.finite & ~out.stopped
         finite = out.finite & ~(running & ~(logits < jnp.inf).all(-1))
-        if key is None:
-            token = logits.argmax(-1)
-        else:
+        if key is not None:
             token = jax.random.categorical(jax.random.fold_in(key, index), logits / temperature)
+        else:
+            token = logits.argmax(-1) if guidance is None else guidance.varied(logits, index)
+        chances = out.log_probabilities
+        if guidance is not None and chances is not None:
+            given = jnp.take(guidance.given, index, axis=-1, mode="fill", fill_value=-1)
+            token = jnp.where(given < 0, token, given)
+            chance = jnp.take_along_axis(logits, token[..., None], axis=-1)[..., 0]
+            chances = chances.at[..., index].set(chance - jax.nn.logsumexp(logits, axis=-1))
         stopped = out.stopped | jnp.isin(token, jnp.asarray(stop_ids, jnp.int32))
         length = out.length + (finite & ~stopped)
-        return Decoded(out.tokens.at[..., index].set(token), length, stopped, finite)
+        return Decoded(out.tokens.at[..., index].set(token), length, stopped, finite, chances)
 
     def unfinished(carry: tuple[Array, State, Decoded]) -> Array:
         index, _, out = carry
@@ -67,6 +99,7 @@ def decode(
         length=jnp.zeros(active.shape, jnp.int32),
         stopped=~active,
         finite=jnp.ones(active.shape, bool),
+        log_probabilities=None if guidance is None else jnp.zeros((*active.shape, capacity)),
     )
     first = jnp.int32(0)
     return jax.lax.while_loop(unfinished, advance, (first, state, choose(logits, first, empty)))[2]

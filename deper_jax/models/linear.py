@@ -31,10 +31,38 @@ def project(
     weight: Float[Array, "outputs inputs"],
     dtype: DTypeLike | None = None,
 ) -> Float[Array, "*batch outputs"]:
-    """Multiplies `x` by the transpose of `weight`, with a quicker path for a few rows on a CPU."""
-    if device_kind(x) == "cpu" and not mesh_of(x) and 1 < x.size // x.shape[-1] <= _FEW_ROWS:
+    """Multiplies `x` by the transpose of `weight`, in the way that is quickest on its device."""
+    on_one_cpu = device_kind(x) == "cpu" and not mesh_of(x)
+    rows = x.reshape(-1, x.shape[-1])
+    if on_one_cpu and x.dtype == weight.dtype == jnp.bfloat16:
+        return half_product(rows, weight).astype(dtype or x.dtype).reshape(*x.shape[:-1], -1)
+    if on_one_cpu and 1 < len(rows) <= _FEW_ROWS:
         # XLA repacks a product's second operand, so the barriers keep the smaller one there.
-        columns = jax.lax.optimization_barrier(x.reshape(-1, x.shape[-1]).T)
+        columns = jax.lax.optimization_barrier(rows.T)
         y = jax.lax.optimization_barrier(jnp.dot(weight, columns, preferred_element_type=dtype))
         return y.T.reshape(*x.shape[:-1], -1)
     return jnp.einsum("...i,oi->...o", x, weight, preferred_element_type=dtype)
+
+
+@jax.custom_vjp
+def half_product(
+    x: Float[Array, "rows inputs"], weight: Float[Array, "outputs inputs"]
+) -> Float[Array, "rows outputs"]:
+    """Multiplies bfloat16 operands into float32, forwards and backwards.
+
+    Only that, and only for two rows or more, does XLA give to a CPU's bfloat16 instructions.
+    """
+    rows = jnp.pad(x, [(0, int(len(x) == 1)), (0, 0)])
+    y = jnp.einsum("ri,oi->ro", rows, weight, preferred_element_type=jnp.float32)
+    return (jax.lax.optimization_barrier(y) if len(x) == 1 else y)[: len(x)]
+
+
+def _half_gradients(given: tuple[Array, Array], of_y: Array) -> tuple[Array, Array]:
+    x, weight = given
+    of_y = of_y.astype(x.dtype)
+    of_x = jnp.dot(of_y, weight, preferred_element_type=jnp.float32)
+    of_weight = jnp.dot(of_y.T, x, preferred_element_type=jnp.float32)
+    return of_x.astype(x.dtype), of_weight.astype(x.dtype)
+
+
+half_product.defvjp(lambda x, weight: (half_product.fun(x, weight), (x, weight)), _half_gradients)

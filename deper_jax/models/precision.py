@@ -4,19 +4,25 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__ as _CPU
 
 from deper_jax.errors import unknown
 from deper_jax.models.sharding import default_device
 
-_CHOICES = ("auto", "bfloat16", "float32")
+_CHOICES = ("auto", "fastest", "bfloat16", "float32")
 
 
 def resolve_dtype(name: str) -> np.dtype:
-    """`auto` is bfloat16 where the device has it, and float32 where it would only be emulated."""
+    """`auto` is bfloat16 on an accelerator that has it, and otherwise float32.
+
+    `fastest` is bfloat16 on a CPU too, if that has instructions for it.
+    """
     if name not in _CHOICES:
         raise unknown("dtype", name, _CHOICES)
-    if name == "auto":
-        name = "bfloat16" if has_bfloat16(default_device()) else "float32"
+    if name in ("auto", "fastest"):
+        device = default_device()
+        on_cpu = name == "fastest" and device.platform == "cpu" and _CPU.get("AVX512BF16")
+        name = "bfloat16" if on_cpu or has_bfloat16(device) else "float32"
     return jnp.dtype(name)
 
 

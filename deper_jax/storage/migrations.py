@@ -15,8 +15,13 @@ FORMAT = 2
 _MESH = {"mesh.fsdp": 1, "mesh.tensor": 1, "mesh.remat": "auto"}
 _LOGGING = {"logging.wandb": ""}
 _DEPER = {
+    "data.manner_only": False,
+    "describing.candidates": 1,
+    "describing.graphics": False,
+    "describing.wording": False,
     "evaluation.end_loops": False,
     "habits.enabled": False,
+    "prompt.few_shot_turns": False,
     "stages.adapter.encoder_trials": 1,
     "steering.enabled": False,
     "steering.dropout": 0.3,

@@ -45,7 +45,7 @@ class DeperMethod(Method):
     def build(self, weights: Weights | None) -> DeperModel:
         config, rngs = self.config, nnx.Rngs(self.config.seed)
         if weights is None:
-            patch_width = self.inputs.frozen.encoder.model.width
+            patch_width = self.inputs.patch_width
             word = self.backbone.word_embedding(config.prompt.word)
         else:
             patch_width = len(weights["deper.inputs.image.kernel"])

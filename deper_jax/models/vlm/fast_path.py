@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from deper_jax.models.decoding import Decoded, decode
+from deper_jax.models.decoding import Decoded, Guidance, decode
 from deper_jax.models.vlm.backbone import IMAGE, SOFT
 from deper_jax.models.vlm.decoder import Context, Decoder, KeyValues, Layer, causal
 from deper_jax.models.vlm.likelihood import token_losses
@@ -100,6 +100,7 @@ def generate(
     max_tokens: int,
     temperature: float = 0.0,
     key: Array | None = None,
+    guidance: Guidance | None = None,
     apart: Sequence[Layer] | None = None,
 ) -> Decoded:
     """Generates a reply for each soft prompt.
@@ -134,6 +135,7 @@ def generate(
         max_tokens=max_tokens,
         temperature=temperature,
         key=key,
+        guidance=guidance,
     )
 
 

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float
 from deper_jax.data.text.loops import before_loop
 from deper_jax.errors import DeperError
 from deper_jax.models.buckets import bucket
+from deper_jax.models.decoding import Guidance
 from deper_jax.models.sharding import row_devices
 from deper_jax.models.team import Team
 from deper_jax.models.vlm import fast_path
@@ -21,25 +22,33 @@ from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
 MAX_TOKENS = 2048
 # Fewer prompts are read together where they would hold more tokens than this.
 _PREFIX_TOKENS = 8192
+_GIVEN_TOKENS = 32  # Room for any usual opening, so that one program serves them all.
 
 
 class Request(NamedTuple):
     """A prompt to answer, with the soft tokens and steering shifts of one persona.
 
-    Requests share the work on a prefix when they hold the very same `prompt`.
+    Requests share the work on a prefix when they hold the very same `prompt`. One with a
+    `variant` is a candidate, as `Guidance` explains, and its reply begins with the tokens `given`.
     """
 
     prompt: Prompt
     soft: Float[np.ndarray, "soft_tokens width"]
     shifts: Float[np.ndarray, "layers width"] | None = None
+    variant: int | None = None
+    given: tuple[int, ...] = ()
 
 
 class Reply(NamedTuple):
-    """A generated answer, and whether it was cut at the limit on tokens."""
+    """A generated answer, and whether it was cut at the limit on tokens.
+
+    A candidate's has the `log_probabilities` of its tokens.
+    """
 
     tokens: list[int]
     text: str
     truncated: bool
+    log_probabilities: Sequence[float] = ()
 
 
 class _Batch(NamedTuple):
@@ -91,6 +100,7 @@ class TextGenerator:
                 max_tokens=max_tokens,
                 temperature=float(temperature),
                 key=jax.random.fold_in(jax.random.key(seed), number) if temperature else None,
+                guidance=self.team.split(_guidance(requests, batch)),
                 apart=apart,
             )
             decoded = self.team.own(decoded)
@@ -100,7 +110,9 @@ class TextGenerator:
                 text = self.backbone.chat.decode(tokens)
                 ended = before_loop(text) if self.end_loops else text
                 truncated = ended == text and not decoded.stopped[place]
-                replies[index] = Reply(tokens, ended, truncated)
+                chances = decoded.log_probabilities
+                chances = () if chances is None else chances[place][: len(tokens)].tolist()
+                replies[index] = Reply(tokens, ended, truncated, chances)
         return [replies[index] for index in range(len(requests))]
 
     def losses(
@@ -187,6 +199,18 @@ def _require_finite(finite: np.ndarray | jax.Array) -> None:
         raise DeperError(
             "The backbone gave NaN or infinity: its weights or the persona are broken."
         )
+
+
+def _guidance(requests: Sequence[Request], batch: _Batch) -> Guidance | None:
+    if all(request.variant is None for request in requests):
+        return None
+    room = max(_GIVEN_TOKENS, *(len(request.given) for request in requests))
+    shape = len(batch.indices), batch.active.shape[1]
+    guidance = Guidance(np.full((*shape, room), -1, np.int32), np.zeros(shape, np.int32))
+    for index, place in batch.places():
+        guidance.given[place][: len(requests[index].given)] = requests[index].given
+        guidance.variant[place] = requests[index].variant or 0
+    return guidance
 
 
 def _laid_out(arrays: Sequence[Any], rows: Sequence[Sequence[int]], sequences: int) -> Any:
