@@ -61,6 +61,7 @@ def shrink(config: ConfigDict) -> None:
     config.model.max_words = min(config.model.max_words, 64)
     config.evaluation.max_tokens = min(config.evaluation.max_tokens, 96)
     config.loss.bank = 512
+    config.prompt.few_shot_turns = True
     stages = config.stages
     if stages.encoder.min_steps:  # It is a laptop's config already, whose stages follow the study.
         return

@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from deper_jax.data.images import ImageError, Picture, find_images, verify_image
 from deper_jax.data.text.description import Description, check_max_chars
 from deper_jax.data.xmp import MAX_ALT_CHARS
@@ -22,6 +20,7 @@ from deper_jax.models.vlm.describing import (
     TOGETHER,
     BatchDecoder,
     Decoding,
+    Order,
     describe_in_batches,
     read_picture,
 )
@@ -141,7 +140,7 @@ class _Source(NamedTuple):
 def _personalizer(run: Run | None, files: Sequence[_Path], options: Any) -> _Source:
     personas = [Persona.load(path) for path in files]
     authors = [
-        Author.of(Path(path).stem, persona.model_id, persona.embedding.tolist())
+        Author.of(Path(path).stem, persona.model_id, *persona.contents)
         for path, persona in zip(files, personas, strict=True)
     ]
     voices = dict(zip(authors, personas, strict=True))
@@ -176,13 +175,11 @@ def _plain_backbone(
     def describe(asked: _Asked) -> Iterator[Any]:
         cache_compilations()
         backbone = Backbone.load(name, max_pixels=max_pixels)
-        no_soft_tokens = np.zeros((0, backbone.decoder.config.width), np.float32)
 
-        def requests(picture: Picture, _: Sequence[Author]) -> list[Request]:
-            turn = ("user", [read_picture(backbone, picture), prompt])
-            return [Request(backbone.prompt([turn]), no_soft_tokens)]  # type: ignore[list-item]
+        def orders(picture: Picture, _: Sequence[Author]) -> list[Order]:
+            return [Order.of(Request.plain(backbone, [read_picture(backbone, picture), prompt]))]
 
-        decoder = BatchDecoder(requests, TextGenerator(backbone), decoding)
+        decoder = BatchDecoder(orders, TextGenerator(backbone), decoding)
         return describe_in_batches(asked, lambda _: decoder)
 
     return _Source([Author.of("", Path(name).resolve().name, prompt)], describe)

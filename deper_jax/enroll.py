@@ -18,13 +18,31 @@ from deper_jax.scanpaths.looker import Looker
 from deper_jax.storage.persona import Persona, check_destination
 from deper_jax.storage.run import Run
 
+_NO_WORDS = "The persona is an embedding of the examples, and keeps none of their words."
+
 
 class Enrolled(NamedTuple):
-    """The `persona`, the `check` of its fit if one was asked for, and whose it is, if known."""
+    """A new `persona`, whose `subject` may be unknown.
+
+    Attributes:
+        check: Of its fit, if one was asked for.
+        learned: What it picked up, in plain words.
+        sample: What it says of one example's picture, if there was a check.
+    """
 
     persona: Persona
     check: PersonaCheck | None
     subject: str | None
+    learned: str
+    sample: "Sample | None"
+
+
+class Sample(NamedTuple):
+    """The persona's `description` of an `image`, and the person's `own`."""
+
+    image: str
+    description: str
+    own: str
 
 
 def enroll(
@@ -47,7 +65,7 @@ def enroll(
         model: A trained run, which describes or predicts scanpaths. By default it is the starter.
         refine: Add a few gradient steps on the person's trials.
         check: Compare the persona with the average one, on examples that it was not made from.
-            A scanpath run has no such check.
+            Also describe one example's picture. A scanpath run does neither.
         root, site_url, exclude: For a site, as in `alt`.
     """
     if out is not None:
@@ -69,10 +87,15 @@ def enroll(
         persona = loaded.enroll(trials)
     if out is not None:
         persona.save(out)
-    fit = None
+    fit = sample = None
     if check and isinstance(loaded, Personalizer):
         fit = loaded.check(persona, trials, refined=refine)
-    return Enrolled(persona, fit, trials[0].subject or None)
+        first = trials[0]
+        (texts,) = loaded.describe_each(first.image, [persona])
+        if isinstance(texts, list):  # Otherwise it cannot be read, as the check has said.
+            sample = Sample(first.name or str(first.image), texts[0], first.description)
+    learned = persona.wording.summary() if persona.wording else _NO_WORDS
+    return Enrolled(persona, fit, trials[0].subject or None, learned, sample)
 
 
 def enroller(model: str | os.PathLike[str] | None) -> Personalizer | Looker:

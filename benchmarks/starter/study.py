@@ -16,8 +16,6 @@ import re
 import shutil
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.starter.voices import Voice
 from deper_jax import load_config
 from deper_jax.data.coco.folder import CocoFolder
@@ -57,7 +55,9 @@ def main() -> None:
     voices = [(f"voice{number:03}", Voice.drawn(draw)) for number in range(VOICES)]
     turns = itertools.chain.from_iterable(draw.sample(voices, VOICES) for _ in itertools.count())
     instances, rows = Instances(args.coco / "instances.json"), []
-    for place, (photo, account) in enumerate(zip(photos, json.loads(kept.read_text()), strict=True)):
+    for place, (photo, account) in enumerate(
+        zip(photos, json.loads(kept.read_text()), strict=True)
+    ):
         shutil.copyfile(photo.path, args.out / "images" / photo.name)
         captions, details = _true_sentences(photo.captions, account, instances.boxed(photo.id))
         for name, voice in itertools.islice(turns, PER_PHOTO):
@@ -72,9 +72,7 @@ def _accounts(pictures: list[Path]) -> list[str]:
     config = load_config("starter")
     frozen = FrozenModels.load(config, disk_gb=config.cache.disk_gb)
     backbone = frozen.backbone
-    nothing = np.zeros((0, backbone.decoder.config.width), np.float32)
-    turns = [("user", [frozen.image_tokens(picture), QUESTION]) for picture in pictures]
-    requests = [Request(backbone.prompt([turn]), nothing) for turn in turns]
+    requests = [Request.plain(backbone, [frozen.image_tokens(p), QUESTION]) for p in pictures]
     return [reply.text for reply in TextGenerator(backbone, 54).generate(requests, TOKENS)]
 
 

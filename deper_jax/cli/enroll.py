@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE", help="the persona file to write")
     add("--model", metavar="RUN", help="a folder, or OWNER/NAME on the hub (default: a starter)")
     add("--refine", action="store_true", help="add a few gradient steps on the person's trials")
-    add("--no-check", action="store_true", help="do not compare it with the average persona")
+    add("--no-check", action="store_true", help="skip the check of its fit, and the sample")
     add("--json", action="store_true", help="print the file's path and the check as JSON")
     add_site_arguments(parser)
 
@@ -25,12 +25,21 @@ def run(args: argparse.Namespace) -> None:
     if args.owns_process:
         hide_torch()
     options = {"model": args.model, "refine": args.refine, "check": not args.no_check}
-    persona, fit, subject = deper_jax.enroll(
+    persona, fit, subject, learned, sample = deper_jax.enroll(
         args.source, args.subject, args.out, **options, **site_options(args)
     )
     if fit:
         print(fit.summary, file=sys.stderr)
     if args.model is None:
         print("The starter model writes English, whatever the examples are in.", file=sys.stderr)
+    print(learned, file=sys.stderr)
+    if sample:
+        print(f"For {sample.image}, the example says: {sample.own}", file=sys.stderr)
+        print(f"The persona says: {sample.description}", file=sys.stderr)
     result = {"persona": args.out, "subject": subject, "model": persona.model_name}
-    print(json.dumps(result | {"fit": fit and fit._asdict()}) if args.json else args.out)
+    shown = {
+        "fit": fit and fit._asdict(),
+        "learned": learned,
+        "sample": sample and sample._asdict(),
+    }
+    print(json.dumps(result | shown) if args.json else args.out)

@@ -17,6 +17,7 @@ from deper_jax.deper.frozen import FrozenModels
 from deper_jax.models.vlm.backbone import Prompt
 from deper_jax.models.vlm.chat import Part, Soft
 from deper_jax.models.vlm.decoder import Embedding
+from deper_jax.models.vlm.vision import ImageTokens
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +37,12 @@ class TrialInputs(EncoderInputs):
         turns = [("system", [system])] if system else []
         return self.frozen.backbone.prompt([*turns, *(("user", parts) for parts in user)])
 
-    def soft_prompt(self, picture: Picture) -> Prompt:
+    def soft_prompt(self, picture: Picture | ImageTokens) -> Prompt:
         """Builds the prompt that asks about a picture, with room for the subject tokens."""
         before, after = self.config.prompt.user.split(SUBJECT)
         soft = Soft(self.config.model.subject_tokens)
-        user = [self.frozen.image_tokens(picture), before, soft, after]
-        return self.prompt(self.config.prompt.system, user)
+        image = picture if isinstance(picture, ImageTokens) else self.frozen.image_tokens(picture)
+        return self.prompt(self.config.prompt.system, [image, before, soft, after])
 
     def reply(self, trial: Trial) -> list[int]:
         """Returns the token ids of the trial's description, up to `data.max_tokens`.

@@ -13,6 +13,7 @@ from deper_jax.deper.enrolment import divide
 from deper_jax.deper.persona_check import PersonaCheck, check_persona
 from deper_jax.deper.starters import load_beside, starter_of
 from deper_jax.deper.trained import TrainedModel
+from deper_jax.deper.writer import Writer
 from deper_jax.errors import DeperError
 from deper_jax.models.vlm.describing import BatchDecoder, Decoding, describe_in_batches
 from deper_jax.storage.persona import Persona
@@ -195,7 +196,7 @@ class Personalizer:
                 limit = own if max_tokens is None else max_tokens
                 decoding = Decoding(limit, max_chars, temperature, seed)
                 decoders[persona.model_id] = BatchDecoder(
-                    method.requests, method.generator, decoding, max(own, _USUAL_TOKENS)
+                    Writer(method, decoding), method.generator, decoding, max(own, _USUAL_TOKENS)
                 )
             return decoders[persona.model_id]
 

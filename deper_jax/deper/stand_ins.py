@@ -43,7 +43,7 @@ def stand_in(config: ConfigDict, mesh: Mesh) -> StandIn:
     model = nnx.eval_shape(lambda: kind(inputs, subjects).model)
     held = size_on_a_chip((mesh.place(frozen.backbone.decoder), frozen.tower))
     picture_bytes = frozen.image_tokens("").features.nbytes
-    if kind is DeperMethod:
+    if kind is DeperMethod and not config.data.manner_only:
         held += size_on_a_chip(frozen.encoder.model)
         picture_bytes += frozen.patches("").nbytes
 

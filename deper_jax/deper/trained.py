@@ -58,6 +58,6 @@ class TrainedModel:
         return self.persona_with(embedding, trials)
 
     def persona_with(self, embedding: np.ndarray, trials: Sequence[Trial]) -> Persona:
-        """Makes a persona from an embedding, with any of `trials` that the prompt will show."""
-        examples = self.method.examples(trials)
-        return dataclasses.replace(self.average, embedding=embedding, examples=examples)
+        """Makes a persona from an embedding, with what the method keeps of `trials`."""
+        kept = {"examples": self.method.examples(trials), "wording": self.method.wording(trials)}
+        return dataclasses.replace(self.average, embedding=embedding, **kept)  # type: ignore[arg-type]

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from deper_jax.data import copies
 from deper_jax.data.files import write_atomically
 from deper_jax.data.study.trial import Trial
+from deper_jax.data.text.wording import Wording
 from deper_jax.errors import DeperError
 from deper_jax.storage import mirror
 from deper_jax.storage.tensors import read_note, read_tensors, tensor_bytes
@@ -22,16 +23,24 @@ class Persona:
         embedding: The subject embedding, as (tokens, width).
         model_id: Changes with the model's weights, and not with where they lie.
         model_name: The model's name, for messages.
+        wording: The openings, closings and function words of the person's texts, if it keeps them.
         examples: The trials that the few-shot baseline puts in its prompt. They are never saved.
     """
 
     embedding: np.ndarray = dataclasses.field(repr=False)
     model_id: str
     model_name: str
+    wording: Wording | None = dataclasses.field(default=None, repr=False)
     examples: tuple[Trial, ...] = dataclasses.field(default=(), repr=False)
 
+    @property
+    def contents(self) -> list[Any]:
+        """All that tells it from the model's other personas, as JSON holds it."""
+        wording = [dataclasses.asdict(self.wording)] if self.wording else []
+        return [self.embedding.tolist(), *wording]
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one small safetensors file, which holds no text or gaze.
+        """Writes one small safetensors file, which holds no picture, gaze or content word.
 
         It replaces another persona at `path`, and never a file of any other kind.
         """
@@ -40,7 +49,9 @@ class Persona:
                 "A few-shot persona is the person's own text and gaze, which persona files never "
                 "hold. Use it from Python without saving it, or train with method=deper."
             )
-        note = {"model_id": self.model_id, "model_name": self.model_name}
+        note: dict[str, Any] = {"model_id": self.model_id, "model_name": self.model_name}
+        if self.wording:
+            note["wording"] = dataclasses.asdict(self.wording)
         check_destination(path)
         content = tensor_bytes("persona", {"embedding": self.embedding}, **note)
         write_atomically(mirror.working_copy(path), content)
@@ -49,15 +60,20 @@ class Persona:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Opens a file that `save` or `deper enroll` wrote."""
+        import msgspec  # Models and steps must import without it.
+
         with copies.borrowed(path) as file:
             arrays, note = read_tensors(file, "persona")
         if "embedding" not in arrays or not {"model_id", "model_name"} <= note.keys():
             raise DeperError(f"{path} is damaged: a part of the persona is missing.")
         if not np.isfinite(arrays["embedding"]).all():
             raise DeperError(f"{path} is damaged: its embedding holds NaN or infinity.")
-        return cls(
-            embedding=arrays["embedding"], model_id=note["model_id"], model_name=note["model_name"]
-        )
+        try:
+            wording = msgspec.convert(note.get("wording"), Wording | None)
+        except msgspec.ValidationError as error:
+            raise DeperError(f"{path} is damaged: its wording is unreadable ({error}).") from error
+        model = {"model_id": note["model_id"], "model_name": note["model_name"]}
+        return cls(embedding=arrays["embedding"], wording=wording, **model)
 
 
 def check_destination(path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,6 @@
 """The words that open and close a description, and that say nothing of its picture.
 
-They are matched against closed lists of phrases. So whatever a text is about, none of that can be
+They are matched against closed lists of English phrases. So nothing that a text is about can be
 taken for its frame.
 """
 
@@ -15,8 +15,8 @@ def _any(words: str) -> str:
 
 _REMARK = _any(
     """o+h+ a+h+ aw+ wo+w whoa omg hm+ u+m+ uh hi hey hello ahoy yo ok okay so and but also now
-    then today yes yeah yep yup nope just maybe perhaps probably possibly apparently basically honestly
-    obviously clearly behold voil[aà] another here"""
+    then today yes yeah yep yup nope just maybe perhaps probably possibly apparently basically
+    honestly obviously clearly behold voil[aà] another here"""
 )
 _ALONE = _any("no well right great cool nice look alt alt_text image_description description id")
 _PRAISE = _any("lovely beautiful nice great cool cute gorgeous adorable wonderful amazing fine")
@@ -32,7 +32,6 @@ _SEES = _any(
 )
 _THERE, _IS = _any("there here this that it these those pictured shown"), _any("is are was were")
 _SEEMS = _any("(?:looks?|seems?)_(?:like|to_be) appears?_to_be (?:might|may|must|could)_be")
-_DUTCH_PICTURE = "(?:deze|de|dit|het|een) (?:foto|afbeelding|plaatje)"
 _PHRASES = (
     rf"(?:i|we|you|one)(?:'?m|'?ve|'?re)?(?: {_HELPER})* {_SEES}(?: that| how)?",
     rf"(?:do|did|can|have) (?:you|u)(?: {_HELPER})* {_SEES}|have you",
@@ -46,8 +45,6 @@ _PHRASES = (
     rf"(?:{_ALONE}|pictured|shown)(?=[,:.!]| (?:i|do) )",
     _any("how_about what_about (?:take_a_)?look_at check_out have got love(?=_th)"),
     _REMARK,
-    rf"(?:op|in) {_DUTCH_PICTURE}|{_DUTCH_PICTURE} (?:van|met)",
-    r"(?:ik|je|we) (?:zie|ziet|zien)|(?:zie|zien) (?:ik|je|we)|(?:dit|er) (?:is|zijn)|hier",
 )
 _OPENING = re.compile(rf"(?:(?:{'|'.join(_PHRASES)})(?:[,:.!…]{{0,3}} )(?=\S)){{0,4}}", re.I)
 _ARTICLE = re.compile(r"(an?|the|this|that) ", re.I)
@@ -57,6 +54,7 @@ _FACES = "[\U0001f600-\U0001f637\U0001f641-\U0001f644\U0001f970-\U0001f975❤♥
 _CLOSING = re.compile(
     rf"(?:[,.!]? {_TAG})?[.?!…]{{0,4}}(?: [:;]-?[)(DP]| <3| ?(?:{_FACES}){{1,3}})?$", re.I
 )
+_LONGEST_CLOSING = 40
 
 
 class Framed(NamedTuple):
@@ -70,7 +68,8 @@ class Framed(NamedTuple):
     def of(cls, text: str) -> "Framed":
         text = " ".join(text.replace("’", "'").split())
         start = _OPENING.match(text).end()  # type: ignore[union-attr]
-        end = _CLOSING.search(text, start + 1).start()  # type: ignore[union-attr]
+        closing = _CLOSING.search(text, max(start + 1, len(text) - _LONGEST_CLOSING))
+        end = closing.start() if closing else len(text)
         return cls(text[:start].rstrip(), text[start:end], text[end:])
 
     @property

@@ -9,6 +9,7 @@ from flax import nnx
 
 from deper_jax.data.images import Picture
 from deper_jax.data.study.trial import Trial
+from deper_jax.data.text.wording import Wording
 from deper_jax.deper.inputs import TrialInputs
 from deper_jax.deper.refinement import Embedding
 from deper_jax.errors import DeperError
@@ -63,6 +64,10 @@ class Method(abc.ABC):
     def examples(self, trials: Sequence[Trial]) -> tuple[Trial, ...]:
         """Returns those of a person's trials that go into the prompt."""
         return ()
+
+    def wording(self, trials: Sequence[Trial]) -> Wording | None:
+        """Returns what a persona keeps of a person's words, if anything."""
+        return None
 
     @property
     def generator(self) -> TextGenerator:

@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from deper_jax.data.images import Picture
 from deper_jax.data.study.trial import Trial
+from deper_jax.data.text.wording import Wording
 from deper_jax.deper.methods.base import Method
 from deper_jax.deper.refinement import Embedding, tune
 from deper_jax.deper.stages.adapter import AdapterStage
@@ -20,6 +21,7 @@ from deper_jax.models.deper.model import Deper, Encoding
 from deper_jax.models.deper.steering import Steering
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.models.vlm.lora import LoRA
+from deper_jax.models.vlm.vision import ImageTokens
 from deper_jax.storage.persona import Persona
 from deper_jax.storage.weights import Weights
 
@@ -82,7 +84,13 @@ class DeperMethod(Method):
         start = self.embed(trials[:-1] or trials, seen=False)
         return tune(start, trials, self.inputs, self.generator.backbone.decoder, self.model)
 
-    def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:
+    def wording(self, trials: Sequence[Trial]) -> Wording | None:
+        texts = [trial.description for trial in trials]
+        return Wording.of(texts) if texts and self.config.describing.wording else None
+
+    def requests(
+        self, picture: Picture | ImageTokens, personas: Sequence[Persona]
+    ) -> list[Request]:
         prompt = self.inputs.soft_prompt(picture)
         adapted = jax.device_get([self.model.adapt(persona.embedding) for persona in personas])
         return [Request(prompt, *each) for each in adapted]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
-import numpy as np
 from jaxtyping import Array, Float
 
 from deper_jax.data.study.trial import Trial
@@ -76,7 +75,7 @@ class TargetReader:
             kept = list(map(self._prefix, pictures)) if self._keeps else []
         prefix: PrefixState | Prefixes
         if kept:
-            prefix = jax.tree.map(_stacked, *kept)
+            prefix = PrefixState.joined(kept)
         else:
             prefix = pad_prefixes([self._inputs.soft_prompt(picture) for picture in pictures])
         replies = [[self._inputs.reply(trial) for trial in group] for group in groups]
@@ -98,12 +97,3 @@ class TargetReader:
 
 def _size(prefix: PrefixState) -> int:
     return sum(array.nbytes for array in prefix)
-
-
-def _stacked(*arrays: np.ndarray) -> np.ndarray:
-    """Joins batches of one, padded with zeros to the largest."""
-    shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
-    stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
-    for index, array in enumerate(arrays):
-        stacked[index : index + 1][tuple(map(slice, array.shape))] = array
-    return stacked

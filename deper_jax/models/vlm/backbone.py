@@ -29,6 +29,14 @@ _FAMILIES: dict[str, Callable[..., tuple[Vision, Decoder]]] = {
 IMAGE = SOFT = -1
 
 
+@dataclasses.dataclass(eq=False)
+class Lead:
+    """The first `length` tokens of several prompts. Their `state` is kept once they are read."""
+
+    length: int
+    state: Any = None
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Prompt:
     """A prefix (`ids`) that is the same for every subject, and the text-only `tail` after it.
@@ -40,6 +48,13 @@ class Prompt:
     positions: Int[np.ndarray, "prefix 3"]
     features: Float[np.ndarray, "image_tokens features"]
     tail: tuple[int, ...]
+    lead: Lead | None = None
+
+    def part(self, start: int, end: int | None = None) -> "Prompt":
+        """The prefix from the token `start` up to `end`, at the positions that it has here."""
+        first, last = (np.count_nonzero(self.ids[:each] == IMAGE) for each in (start, end))
+        span = slice(start, end)
+        return Prompt(self.ids[span], self.positions[span], self.features[first:last], self.tail)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,8 +98,9 @@ class Backbone:
         ids = np.array(self.chat.encode(f" {word}"))
         return to_host(self.decoder.embedding(ids)).astype(np.float32).mean(axis=0)
 
-    def prompt(self, turns: Sequence[Turn]) -> Prompt:
-        items = self.chat.render(turns)
+    def prompt(self, turns: Sequence[Turn], begun: str = "") -> Prompt:
+        """The prompt for the reply to `turns`, or for its rest if it has `begun` with a text."""
+        items = self.chat.render(turns) + (self.chat.encode_start(begun) if begun else [])
         cut = next((i for i, item in enumerate(items) if isinstance(item, Soft)), len(items) - 1)
 
         ids: list[int] = []

@@ -74,7 +74,11 @@ class Chat:
 
     def encode_reply(self, text: str) -> list[int]:
         """Returns the tokens that the model must generate to reply with `text` and stop."""
-        return [*self.encode(self._lead + text), self.end_id]
+        return [*self.encode_start(text), self.end_id]
+
+    def encode_start(self, text: str) -> list[int]:
+        """Returns the first tokens of a reply that begins with `text`."""
+        return self.encode(self._lead + text)
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._full.backend_tokenizer.decode(list(ids), skip_special_tokens=True).strip()

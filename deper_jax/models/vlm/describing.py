@@ -3,8 +3,9 @@
 import collections
 import dataclasses
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from PIL import Image
 
@@ -50,50 +51,72 @@ class CountedDescription(Description):
     reply_tokens = 0
 
 
+class Order(NamedTuple):
+    """What one description takes: some `requests`, and a way to `finish` it from their replies."""
+
+    requests: Sequence[Request]
+    finish: Callable[[Sequence[Reply]], Reply]
+
+    @classmethod
+    def of(cls, request: Request) -> "Order":
+        return cls([request], operator.itemgetter(0))
+
+    @classmethod
+    def done(cls, text: str) -> "Order":
+        return cls([], lambda _: Reply([], text, False))
+
+
 class BatchDecoder(Generic[Voice]):
     """One model, at work on one batch after another.
 
     Args:
-        requests: What asks the backbone to describe a picture in each of some voices.
+        orders: What asks the backbone to describe a picture in each of some voices.
         usual_tokens: A length that few replies pass. Under a higher limit it is tried first, since
             room for more slows every step, and is compiled anew.
     """
 
     def __init__(
         self,
-        requests: Callable[[Picture, Sequence[Voice]], list[Request]],
+        orders: Callable[[Picture, Sequence[Voice]], list[Order]],
         generator: TextGenerator,
         decoding: Decoding,
         usual_tokens: int = MAX_TOKENS,
     ) -> None:
-        self.requests, self.decoding, self._generator = requests, decoding, generator
+        self.orders, self.decoding, self._generator = orders, decoding, generator
         self._budget, self._seed = min(decoding.max_tokens, usual_tokens), decoding.seed
         if decoding.max_chars is not None:  # Three characters a token are ample for English.
             self._budget = min(self._budget, decoding.max_chars // 3 + LOOKAHEAD)
 
-    def decode(self, batch: Sequence[Request]) -> list[CountedDescription]:
+    def decode(self, batch: Sequence[Order]) -> list[CountedDescription]:
         """Where the budget of tokens proves too small, it grows, and the batch is decoded again."""
         seed, self._seed = self._seed, (self._seed + 1) % 2**32
+        requests = [request for order in batch for request in order.requests]
+        generate, temperature = self._generator.generate, self.decoding.temperature
         while True:
-            replies = self._generator.generate(batch, self._budget, self.decoding.temperature, seed)
+            made = iter(generate(requests, self._budget, temperature, seed) if requests else ())
+            replies = [order.finish([next(made) for _ in order.requests]) for order in batch]
             if self._budget == self.decoding.max_tokens or not any(map(self._falls_short, replies)):
                 return list(map(self._ended, batch, replies))
             self._budget = min(self.decoding.max_tokens, 2 * self._budget)
 
     def warm_up(self, voice: Voice) -> None:
         """Compiles the programs for each size to which a batch of pictures is padded."""
-        (request,) = self.requests(Image.linear_gradient("L").resize((640, 480)), [voice])
+        (order,) = self.orders(Image.effect_noise((640, 480), 64), [voice])
         for size in (2**power for power in range(TOGETHER.bit_length())):
-            prompts = (dataclasses.replace(request.prompt) for _ in range(size))
-            self.decode([request._replace(prompt=prompt) for prompt in prompts])
+            prompts = [dataclasses.replace(order.requests[0].prompt) for _ in range(size)]
+            copies = (
+                [each._replace(prompt=prompt) for each in order.requests] for prompt in prompts
+            )
+            self.decode([order._replace(requests=requests) for requests in copies])
 
     def _falls_short(self, reply: Reply) -> bool:
         max_chars = self.decoding.max_chars
         return reply.truncated and (max_chars is None or len(reply.text) <= max_chars + LOOKAHEAD)
 
-    def _ended(self, request: Request, reply: Reply) -> CountedDescription:
+    def _ended(self, order: Order, reply: Reply) -> CountedDescription:
         text = CountedDescription(reply.text, reply.truncated)
-        text.prompt_tokens = len(request.prompt.ids) + len(request.prompt.tail)
+        for request in order.requests[:1]:
+            text.prompt_tokens = len(request.prompt.ids) + len(request.prompt.tail)
         text.reply_tokens = len(reply.tokens)
         return text if self.decoding.raw else ended_cleanly(text, self.decoding.max_chars)
 
@@ -112,17 +135,17 @@ def describe_in_batches(
     """
 
     def read(picture: Picture, voices: Sequence[Voice]) -> Any:
-        """For each voice, its finished text or else its decoder and request."""
+        """For each voice, its finished text or else its decoder and order."""
         decoders = list(map(decoder_of, voices))
         try:
             image = open_image(picture)
             if not decoders[0].decoding.raw and is_blank(image):
                 return [CountedDescription.of_blank(each.decoding.max_chars) for each in decoders]
-            requests = {}
+            orders = {}
             for decoder in dict.fromkeys(decoders):
                 own = [voice for voice in voices if decoder_of(voice) is decoder]
-                requests[decoder] = iter(decoder.requests(picture if remember else image, own))
-            return [(decoder, next(requests[decoder])) for decoder in decoders]
+                orders[decoder] = iter(decoder.orders(picture if remember else image, own))
+            return [(decoder, next(orders[decoder])) for decoder in decoders]
         except ImageError as error:  # A new one, since a traceback would keep the pixels.
             name = error.name if isinstance(picture, Image.Image) else picture
             return ImageError(name, error.problem)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from deper_jax.models.decoding import Decoded, Guidance, decode
@@ -39,24 +40,38 @@ class PrefixState(NamedTuple):
         """Returns the positions of the tokens that lie `offsets` past the prefix."""
         return (self.next_position[:, None, None] + offsets)[..., None]
 
+    @classmethod
+    def joined(cls, states: Sequence["PrefixState"]) -> "PrefixState":
+        """Joins batches of one on the host, padded with zeros to the longest."""
+        return jax.tree.map(_stacked, *states)
+
 
 def run_prefixes(
-    decoder: Decoder, prefixes: Prefixes
+    decoder: Decoder, prefixes: Prefixes, contexts: Sequence[Context] = ()
 ) -> tuple[Float[Array, "images 1 tokens width"], KeyValues]:
     """Runs the decoder over the prefixes, and returns their hidden states, keys and values."""
     ids = prefixes.ids[:, None]
     features, deepstack = decoder.split_features(prefixes.features[:, None])
     x = jnp.where((ids == IMAGE)[..., None], features, decoder.embedding(ids.clip(0)))
     # Padding comes last, so the causal mask already hides it from real tokens.
-    return decoder(x, prefixes.positions[:, None], deepstack=deepstack)
+    return decoder(x, prefixes.positions[:, None], None, contexts, deepstack=deepstack)
 
 
 @jax.jit
-def read_prefixes(decoder: Decoder, prefixes: Prefixes) -> PrefixState:
-    """Runs the decoder over the prefixes, and keeps what later tokens need of them."""
-    _, cache = run_prefixes(decoder, prefixes)
+def read_prefixes(
+    decoder: Decoder, prefixes: Prefixes, lead: PrefixState | None = None
+) -> PrefixState:
+    """Runs the decoder over the prefixes, and keeps what later tokens need of them.
+
+    They may follow a `lead` that has been read already.
+    """
+    _, cache = run_prefixes(decoder, prefixes, [] if lead is None else [lead.context()])
     keys, values = (x[:, :, 0].swapaxes(0, 1) for x in cache)
-    return PrefixState(keys, values, prefixes.mask, prefixes.positions.max(axis=(1, 2)) + 1)
+    mask = prefixes.mask
+    if lead is not None:
+        keys, values = (jnp.concatenate(x, 3) for x in ((lead.keys, keys), (lead.values, values)))
+        mask = jnp.concatenate([lead.mask, mask], 1)
+    return PrefixState(keys, values, mask, prefixes.positions.max(axis=(1, 2)) + 1)
 
 
 @jax.jit
@@ -150,3 +165,11 @@ def _embed(
         return words
     given = jax.vmap(lambda soft, *at: soft[at])(soft, sequence.clip(0), (SOFT - ids).clip(0))
     return jnp.where((ids <= SOFT)[..., None], given.astype(words.dtype), words)
+
+
+def _stacked(*arrays: np.ndarray) -> np.ndarray:
+    shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
+    stacked = np.zeros((len(arrays), *shape), arrays[0].dtype)
+    for index, array in enumerate(arrays):
+        stacked[index : index + 1][tuple(map(slice, array.shape))] = array
+    return stacked

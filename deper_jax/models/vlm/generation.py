@@ -17,6 +17,7 @@ from deper_jax.models.sharding import row_devices
 from deper_jax.models.team import Team
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import SOFT, Backbone, Prompt
+from deper_jax.models.vlm.chat import Part
 from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
 
 MAX_TOKENS = 2048
@@ -37,6 +38,12 @@ class Request(NamedTuple):
     shifts: Float[np.ndarray, "layers width"] | None = None
     variant: int | None = None
     given: tuple[int, ...] = ()
+
+    @classmethod
+    def plain(cls, backbone: Backbone, parts: Sequence[Part], begun: str = "") -> "Request":
+        """One user turn without a persona. The reply may have `begun` with a text."""
+        no_soft_tokens = np.zeros((0, backbone.decoder.config.width), np.float32)
+        return cls(backbone.prompt([("user", parts)], begun), no_soft_tokens)
 
 
 class Reply(NamedTuple):
@@ -143,11 +150,24 @@ class TextGenerator:
             filler = prompts[:1] or [min((r.prompt for r in requests), key=lambda p: len(p.ids))]
             prompts += filler * (len(rows) - len(prompts))
             if any(team.gather(prompts != read)):
-                prefixes, read = team.split(pad_prefixes(prompts)), prompts
-                prefix = team.run(fast_path.read_prefixes, self.backbone.decoder, prefixes)
+                prefix, read = self._read(prompts), prompts
             active = np.arange(sequences) < np.array([len(row) for row in rows])[:, None]
             arrays = active, _laid_out(soft, rows, sequences), _laid_out(shifts, rows, sequences)
             yield _Batch(rows, prefix, tail, *team.split(arrays))
+
+    def _read(self, prompts: Sequence[Prompt]) -> fast_path.PrefixState:
+        """Leads are read only once, unless the batch is split over devices or hosts."""
+        decoder, team = self.backbone.decoder, self.team
+        led = [(prompt, prompt.lead) for prompt in prompts if prompt.lead]
+        if len(led) < len(prompts) or type(team) is not Team:
+            return team.run(fast_path.read_prefixes, decoder, team.split(pad_prefixes(prompts)))
+        for prompt, lead in led:
+            if lead.state is None:
+                alone = pad_prefixes([prompt.part(0, lead.length)])
+                lead.state = jax.device_get(fast_path.read_prefixes(decoder, alone))
+        rest = pad_prefixes([prompt.part(lead.length) for prompt, lead in led])
+        leads = fast_path.PrefixState.joined([lead.state for _, lead in led])
+        return fast_path.read_prefixes(decoder, rest, leads)
 
     def _layouts(
         self, requests: Sequence[Request]

@@ -245,6 +245,10 @@ class QwenVision:
         features = self.tower(np.pad(patches, [(0, padding), (0, 0)]), grid)
         return ImageTokens(np.asarray(features)[:tokens], grid)
 
+    def magnified(self, side: int) -> "QwenVision":
+        patching = dataclasses.replace(self.patching, max_pixels=side**2)
+        return QwenVision(self.tower, patching, self.image_id)
+
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], np.ndarray]:

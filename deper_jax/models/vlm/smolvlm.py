@@ -125,6 +125,10 @@ class SmolVLMVision:
         features = np.concatenate([self.tower(tile) for tile in tiles])
         return ImageTokens(features, np.array(self.tiling.grid(*image.size)))
 
+    def magnified(self, side: int) -> "SmolVLMVision":
+        tiling = dataclasses.replace(self.tiling, longest_edge=side, split=True)
+        return SmolVLMVision(self.tower, tiling)
+
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], np.ndarray]:

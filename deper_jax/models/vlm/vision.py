@@ -30,6 +30,9 @@ class Vision(Protocol):
 
     def __call__(self, image: Image.Image) -> ImageTokens: ...
 
+    def magnified(self, side: int) -> "Vision":
+        """The same tower, which reads an image at up to about `side` × `side` pixels."""
+
     def layout(
         self, image: ImageTokens, tokenize: Callable[[str], list[int]]
     ) -> tuple[list[int], Int[np.ndarray, "tokens 3"]]:

@@ -38,7 +38,10 @@ class EditLearner:
         if self._given is not None and self._given.model_id == persona.model_id:
             share = len(trials) / (len(trials) + PERSONA_WEIGHT)
             embedding = share * persona.embedding + (1 - share) * self._given.embedding
-            persona = dataclasses.replace(persona, embedding=embedding)
+            wording, earlier = persona.wording, self._given.wording
+            if wording and earlier:
+                wording += earlier
+            persona = dataclasses.replace(persona, embedding=embedding, wording=wording)
         self._persona = persona
         if not persona.examples:
             persona.save(self._edits.persona_file)

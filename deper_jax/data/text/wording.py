@@ -1,0 +1,179 @@
+"""The part of a person's manner that is kept as words: how they open, close and join a text."""
+
+import collections
+import dataclasses
+import re
+import statistics
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeVar
+
+from deper_jax.data.text.frames import Framed
+from deper_jax.data.text.masking import masked
+from deper_jax.data.text.vocabulary import words_of
+
+Case = Literal["lower", "sentence", "title", "upper"]
+_Value = TypeVar("_Value", bound=Hashable)
+
+# Texts without an opening are less alike than those with the same one.
+_NO_OPENING = 0.7
+_ARTICLE = re.compile(r"^(?:an?|the) (?!(?:few|lot|little) )", re.IGNORECASE)
+_QUOTED = re.compile(r'("[^"]*")')
+_SMALL_WORDS = re.compile(r"an?|the|and|or|but|of|in|on|at|to|by|for|with")
+_CASES = {
+    "lower": "in lower case",
+    "sentence": "with a capital",
+    "title": "in Title Case",
+    "upper": "in CAPITALS",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame:
+    """One text's form. The `article` follows the `opening`, and `words` counts from there."""
+
+    opening: str
+    article: str
+    closing: str
+    case: Case
+    words: int
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        framed = Framed.of(text)
+        words = max(1, len(framed.body.split()))
+        return cls(framed.opening, framed.article, framed.closing, _case_of(text), words)
+
+    @property
+    def start(self) -> str:
+        """The words that a model is made to begin with. "A" or "an" is left for it to choose."""
+        start = f"{self.opening} {self.article * (self.article != 'a')}".strip()
+        if self.case == "lower":
+            return start
+        return _capitalized(start if self.case == "sentence" else start.lower())
+
+    def body_of(self, text: str) -> str:
+        """What a text that begins with `start` says, without a frame of the model's own."""
+        opening, body, _ = Framed.of(text)
+        if self.opening:  # "In this photo" may well go on with "there is".
+            body = f"{opening} {body}".strip()[len(self.opening) :].lstrip()
+        return body if self.article else _ARTICLE.sub("", body)
+
+    def around(self, body: str) -> str:
+        """Puts a body into this frame. Words that it quotes keep their capitals."""
+        if self.opening and not self.opening.endswith((".", "!")):
+            body = body[:1].lower() + body[1:] if _ARTICLE.match(body) else body
+        elif self.case == "sentence":
+            body = _capitalized(body)
+        parts = _QUOTED.split(body)
+        parts[::2] = [_in_case(part, self.case) for part in parts[::2]]
+        text = f"{self.opening} {''.join(parts)}{self.closing}".strip()
+        return text if self.case == "lower" else _capitalized(text)
+
+
+@dataclasses.dataclass(frozen=True)
+class Wording:
+    """The frame of each of a person's texts, and how often they use each function word or mark."""
+
+    frames: tuple[Frame, ...]
+    function_words: Mapping[str, int] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.frames or min(frame.words for frame in self.frames) < 1:
+            raise ValueError("it needs a frame, and each frame a word")
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        counts = collections.Counter(w for t in texts for w in function_words(Framed.of(t).body))
+        frames = sorted(map(Frame.of, texts), key=dataclasses.astuple)
+        return cls(tuple(frames), dict(sorted(counts.items())))
+
+    def __add__(self, other: "Wording") -> "Wording":
+        counts = collections.Counter(self.function_words) + collections.Counter(
+            other.function_words
+        )
+        return Wording(self.frames + other.frames, dict(counts))
+
+    def usual(self) -> list[Frame]:
+        """The frames to write in: one for each opening that is most like all of the person's."""
+        by_opening = collections.defaultdict(list)
+        for frame in self.frames:
+            by_opening[_opening_of(frame)].append(frame)
+        likeness = {
+            opening: sum(_likeness(opening, other) * len(by_opening[other]) for other in by_opening)
+            for opening in by_opening
+        }
+        best = max(likeness.values()) - 1e-9
+        return [self._blend(by_opening[each]) for each in by_opening if likeness[each] > best]
+
+    def summary(self) -> str:
+        """Says in plain words how descriptions will be worded."""
+        frame, *others = self.usual()
+        starts = [f'"{each.start}"' for each in (frame, *others) if each.start]
+        bare = '"a" or "an"' if frame.article else "no article"
+        end = f'"{frame.closing.strip()}"' if frame.closing else "no full stop"
+        common = collections.Counter(self.function_words).most_common()
+        favourites = [f'"{word}"' for word, count in common if count > 1 and word.isalpha()][:4]
+        summary = (
+            f"The persona writes about {frame.words + len(frame.opening.split())} words, "
+            f"{_CASES[frame.case]}. It begins with {' or '.join(starts[:3]) or bare}, and ends "
+            f"with {end}."
+        )
+        if favourites:
+            summary += f" Its commonest small words are {', '.join(favourites)}."
+        return summary
+
+    def _blend(self, alike: Sequence[Frame]) -> Frame:
+        """The commonest of each part. Texts with this opening count thrice, since marks suit it."""
+        votes = [*alike, *alike, *self.frames]
+        case = _commonest(frame.case for frame in votes)
+        spellings = [frame for frame in alike if frame.case == case] or alike
+        return Frame(
+            opening=_commonest(frame.opening for frame in spellings),
+            article=_commonest(frame.article for frame in alike),
+            closing=_commonest(frame.closing for frame in votes),
+            case=case,
+            words=round(statistics.geometric_mean(frame.words for frame in self.frames)),
+        )
+
+
+def function_words(body: str) -> list[str]:
+    """The function words and marks of a text without a frame, in lower case."""
+    tokens = re.findall(r"\w+|[,;:&/(-]", masked(body).lower())
+    return [token for token in tokens if token not in ("x", "xing")]
+
+
+def _opening_of(frame: Frame) -> tuple[frozenset[str], str]:
+    return frozenset(words_of(frame.opening)), "" if frame.opening else frame.article
+
+
+def _likeness(one: Any, other: Any) -> float:
+    if not one[0] or not other[0]:
+        return _NO_OPENING * (one == other)
+    return len(one[0] & other[0]) / len(one[0] | other[0])
+
+
+def _commonest(values: Iterable[_Value]) -> _Value:
+    return collections.Counter(values).most_common(1)[0][0]
+
+
+def _case_of(text: str) -> Case:
+    words = [
+        word for word in re.findall(r"[^\W\d_][\w'’]*", text) if not _SMALL_WORDS.fullmatch(word)
+    ]
+    if text.isupper() and len("".join(words)) > 3:
+        return "upper"
+    if len(words) > 2 and all(word[0].isupper() for word in words):
+        return "title"
+    return "lower" if next(filter(str.isalpha, text), "").islower() else "sentence"
+
+
+def _in_case(text: str, case: Case) -> str:
+    if case == "title":
+        return " ".join(
+            w if _SMALL_WORDS.fullmatch(w) else _capitalized(w) for w in text.split(" ")
+        )
+    return {"lower": text.lower(), "upper": text.upper()}.get(case, text)
+
+
+def _capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]

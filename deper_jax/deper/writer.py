@@ -1,0 +1,70 @@
+"""Turns a picture and a persona into what is asked of the backbone, and its replies into a text."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+from deper_jax.data.images import Picture, open_image
+from deper_jax.data.text.wording import Frame, Wording
+from deper_jax.deper.candidates import Candidate, best_of
+from deper_jax.deper.graphics import describe_graphic
+from deper_jax.deper.methods import DeperMethod, Method
+from deper_jax.models.vlm.describing import Decoding, Order
+from deper_jax.models.vlm.generation import Reply, Request, TextGenerator
+from deper_jax.storage.persona import Persona
+
+# For a persona that has no wording of its own, such as the average one.
+_PLAIN = Wording((Frame(opening="", article="a", closing=".", case="sentence", words=12),))
+
+
+@dataclasses.dataclass(frozen=True)
+class Writer:
+    """Describes as a run's `describing` fields say. The baselines describe as they are scored."""
+
+    method: Method
+    decoding: Decoding
+
+    def __call__(self, picture: Picture, personas: Sequence[Persona]) -> list[Order]:
+        method = self.method
+        if not isinstance(method, DeperMethod):
+            return list(map(Order.of, method.requests(picture, personas)))
+        settings, tokens = method.config.describing, method.inputs.frozen.image_tokens(picture)
+        wordings = [each.wording or _PLAIN if settings.wording else None for each in personas]
+        if settings.graphics:
+            untuned = TextGenerator(method.backbone)
+            if phrase := describe_graphic(untuned, open_image(picture), tokens):
+                return [Order.done(_framed(phrase, wording or _PLAIN)) for wording in wordings]
+        return list(map(self._order, method.requests(tokens, personas), wordings))
+
+    def _order(self, request: Request, wording: Wording | None) -> Order:
+        count = 1 if self.decoding.temperature else self.method.config.describing.candidates
+        if count == 1 and wording is None:
+            return Order.of(request)
+        usual: Sequence[Frame | None] = wording.usual() if wording else [None]
+        frames = [usual[variant % len(usual)] for variant in range(count)]
+        encode = self.method.backbone.chat.encode_start
+        requests = [
+            request._replace(variant=n, given=tuple(encode(f.start)) if f and f.start else ())
+            for n, f in enumerate(frames)
+        ]
+        return Order(requests, functools.partial(self._finish, requests, frames, wording))
+
+    def _finish(
+        self,
+        requests: Sequence[Request],
+        frames: Sequence[Frame | None],
+        wording: Wording | None,
+        replies: Sequence[Reply],
+    ) -> Reply:
+        own = [  # The tokens that it was given are not the model's choice.
+            reply._replace(log_probabilities=reply.log_probabilities[len(request.given) :])
+            for request, reply in zip(requests, replies, strict=True)
+        ]
+        best = best_of(list(map(Candidate, own, frames)), wording, self.decoding.max_chars)
+        return best.reply._replace(text=best.text)
+
+
+def _framed(phrase: str, wording: Wording) -> str:
+    """The phrase begins with "a", which gives way to the person's article or to their praise."""
+    frame = wording.usual()[0]
+    return frame.around(f"{frame.article} {phrase.removeprefix('a ')}".lstrip())
