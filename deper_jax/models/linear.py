@@ -35,7 +35,7 @@ def project(
     on_one_cpu = device_kind(x) == "cpu" and not mesh_of(x)
     rows = x.reshape(-1, x.shape[-1])
     if on_one_cpu and x.dtype == weight.dtype == jnp.bfloat16:
-        return half_product(rows, weight).astype(dtype or x.dtype).reshape(*x.shape[:-1], -1)
+        return _half_product(rows, weight).astype(dtype or x.dtype).reshape(*x.shape[:-1], -1)
     if on_one_cpu and 1 < len(rows) <= _FEW_ROWS:
         # XLA repacks a product's second operand, so the barriers keep the smaller one there.
         columns = jax.lax.optimization_barrier(rows.T)
@@ -45,10 +45,10 @@ def project(
 
 
 @jax.custom_vjp
-def half_product(
+def _half_product(
     x: Float[Array, "rows inputs"], weight: Float[Array, "outputs inputs"]
 ) -> Float[Array, "rows outputs"]:
-    """Multiplies bfloat16 operands into float32, forwards and backwards.
+    """Multiplies bfloat16 operands into float32, in both passes. `weight` gets no gradient.
 
     Only that, and only for two rows or more, does XLA give to a CPU's bfloat16 instructions.
     """
@@ -57,12 +57,9 @@ def half_product(
     return (jax.lax.optimization_barrier(y) if len(x) == 1 else y)[: len(x)]
 
 
-def _half_gradients(given: tuple[Array, Array], of_y: Array) -> tuple[Array, Array]:
-    x, weight = given
-    of_y = of_y.astype(x.dtype)
-    of_x = jnp.dot(of_y, weight, preferred_element_type=jnp.float32)
-    of_weight = jnp.dot(of_y.T, x, preferred_element_type=jnp.float32)
-    return of_x.astype(x.dtype), of_weight.astype(x.dtype)
+def _half_gradient(weight: Array, of_y: Array) -> tuple[Array, None]:
+    of_x = jnp.dot(of_y.astype(weight.dtype), weight, preferred_element_type=jnp.float32)
+    return of_x.astype(weight.dtype), None
 
 
-half_product.defvjp(lambda x, weight: (half_product.fun(x, weight), (x, weight)), _half_gradients)
+_half_product.defvjp(lambda x, weight: (_half_product.fun(x, weight), weight), _half_gradient)

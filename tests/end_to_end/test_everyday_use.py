@@ -110,6 +110,8 @@ def test_five_texts_enrol_with_the_newest_starter(deper, new, five):
         "subject": "me",
         "model": "starter-2",
         "fit": None,
+        "learned": "The persona is an embedding of the examples, and keeps none of their words.",
+        "sample": None,
     }
     assert "average" not in err and Path("me").read_bytes() == Path("unchecked").read_bytes()
     in_memory = [dataclasses.replace(trial, image=Image.open(trial.image)) for trial in five]

@@ -17,6 +17,10 @@ _Value = TypeVar("_Value", bound=Hashable)
 # Texts without an opening are less alike than those with the same one.
 _NO_OPENING = 0.7
 _ARTICLE = re.compile(r"^(?:an?|the) (?!(?:few|lot|little) )", re.IGNORECASE)
+# Someone who begins so has left nothing out.
+_NEEDS_NO_ARTICLE = re.compile(
+    r"(?:\d+|one|two|three|four|five|six|some|someone|several|many|lots|my|our|people)\b", re.I
+)
 _QUOTED = re.compile(r'("[^"]*")')
 _SMALL_WORDS = re.compile(r"an?|the|and|or|but|of|in|on|at|to|by|for|with")
 _CASES = {
@@ -41,7 +45,8 @@ class Frame:
     def of(cls, text: str) -> Self:
         framed = Framed.of(text)
         words = max(1, len(framed.body.split()))
-        return cls(framed.opening, framed.article, framed.closing, _case_of(text), words)
+        article = framed.article or "a" * bool(_NEEDS_NO_ARTICLE.match(framed.body))
+        return cls(framed.opening, article, framed.closing, _case_of(text), words)
 
     @property
     def start(self) -> str:
@@ -129,7 +134,7 @@ class Wording:
         spellings = [frame for frame in alike if frame.case == case] or alike
         return Frame(
             opening=_commonest(frame.opening for frame in spellings),
-            article=_commonest(frame.article for frame in alike),
+            article=_commonest(sorted((frame.article for frame in alike), key=lambda a: a != "a")),
             closing=_commonest(frame.closing for frame in votes),
             case=case,
             words=round(statistics.geometric_mean(frame.words for frame in self.frames)),

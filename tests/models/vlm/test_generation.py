@@ -9,7 +9,7 @@ from flax import nnx
 
 from deper_jax.errors import DeperError
 from deper_jax.models.buckets import bucket
-from deper_jax.models.vlm.backbone import IMAGE, Backbone
+from deper_jax.models.vlm.backbone import IMAGE, Backbone, Lead
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from tests.models.vlm.plain_path import plain_logits, plain_loss
 from tests.models.vlm.prompts import personas, soft_prompt
@@ -191,3 +191,36 @@ def test_samples_follow_the_tempered_distribution(tiny_qwen2vl, monkeypatch):
         assert (np.abs(counts - len(samples) * expected) < 4 * spread + 2).all()
         before.append(counts.argmax())
         samples = samples[samples[:, 0] == before[-1], 1:]
+
+
+def test_candidates_begin_as_given_and_do_not_depend_on_their_batch(backbone, monkeypatch):
+    generator, request = stopping_on(backbone, (), monkeypatch), one_request(backbone)
+    given = tuple(backbone.chat.encode("a red"))
+    candidates = [request._replace(variant=n, given=given * (n > 0)) for n in range(4)]
+    replies = generator.generate(candidates, 12)
+    assert replies[0].tokens == generator.generate([request], 12)[0].tokens
+    assert all(tuple(reply.tokens[: len(given)]) == given for reply in replies[1:])
+    assert len({tuple(reply.tokens) for reply in replies}) == 4
+    assert generator.generate(candidates[:0:-1], 12)[0].tokens == replies[3].tokens
+    for reply in replies:
+        loss = plain_loss(backbone.decoder, request.prompt, request.soft, reply.tokens)
+        assert -np.mean(reply.log_probabilities) == pytest.approx(loss, rel=1e-4)
+
+
+def test_a_lead_is_read_once_and_changes_nothing(backbone):
+    def request(example, size):
+        first, second = (backbone.vision(picture(*s, seed=sum(s))) for s in ((140, 84), size))
+        return Request.plain(backbone, [first, example, "now ", second, "and this?"])
+
+    generator, reply = TextGenerator(backbone), backbone.chat.encode_reply("a blue square")
+    examples, sizes = ("a red circle ", "the blue square " * 6), ((84, 112), (112, 84))
+    whole, led = [], []
+    for example in examples:
+        own = [request(example, size) for size in sizes]
+        lead = Lead(np.flatnonzero(own[0].prompt.ids == IMAGE)[0] + len(example) // 4 + 8)
+        whole += own
+        led += [each._replace(prompt=dataclasses.replace(each.prompt, lead=lead)) for each in own]
+    assert generator.generate(led, 8) == generator.generate(whole, 8)
+    states = [each.prompt.lead.state for each in led]
+    np.testing.assert_allclose(*(generator.losses(r, [reply] * 4) for r in (led, whole)), rtol=1e-4)
+    assert all(state and state is r.prompt.lead.state for state, r in zip(states, led, strict=True))
