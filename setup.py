@@ -32,6 +32,7 @@ setup(
         "chardet>=7.8,<8",
         "filelock>=3.30",
         "flask>=3.1",
+        "flatbuffers",  # JAX needs it to store a traced program.
         "flax>=0.12.8,<=0.12.12",
         "fsspec",
         "h5py",
@@ -43,6 +44,7 @@ setup(
         "markdown-it-py>=4,<5",
         "matplotlib>=3.9",
         "ml-collections>=1.1",
+        "ml-dtypes!=0.7.0",  # That release takes over a second to import.
         "msgpack",
         "msgspec>=0.19",
         "nltk",

@@ -69,6 +69,7 @@ def describe(
     backbone: _Path | None = None,
     prompt: str | None = None,
     max_pixels: int | None = None,
+    dtype: str | None = None,
     out: _Path | None = None,
     sidecar: str | None = None,
     hide_torch: bool = False,
@@ -80,7 +81,7 @@ def describe(
         personas: Persona files. Without any, the manner is the model's average one.
         regions: For a captioner, a COCO instances file or a feature file.
         backbone: In place of a run, a plain Qwen-VL or SmolVLM. It is asked the `prompt`, sees
-            at most `max_pixels`, and gives its raw text.
+            at most `max_pixels`, and gives its raw text. `dtype` is as a config's `backbone.dtype`.
         out: A .csv, .tsv or .jsonl file, to which each result is added before it is yielded.
         sidecar: "txt" or "xmp", to write each result beside its picture. With this or `out`,
             pictures that have their text there are passed over. Nothing is written until the
@@ -88,8 +89,10 @@ def describe(
         hide_torch: Unless a captioner may need PyTorch, keep this process from ever importing it.
             That saves the seconds which `transformers` would spend on it.
     """
-    if backbone is None and (prompt, max_pixels) != (None, None):
-        raise DeperError("--prompt and --max-pixels go with --backbone. A run keeps its own.")
+    if backbone is None and (prompt, max_pixels, dtype) != (None, None, None):
+        raise DeperError(
+            "--dtype, --prompt and --max-pixels go with --backbone. A run keeps its own."
+        )
     if backbone is not None and (prompt is None or personas or model is not None):
         raise DeperError("--backbone needs --prompt, and takes no --persona or --model.")
     if backbone is not None and max_chars is not None:
@@ -117,7 +120,7 @@ def describe(
     elif regions is not None:
         raise DeperError("--regions goes with a run of the gazing-pattern paper.")
     elif backbone is not None:
-        source = _plain_backbone(backbone, str(prompt), max_pixels, plain)
+        source = _plain_backbone(backbone, str(prompt), max_pixels, dtype or "auto", plain)
     else:
         source = _personalizer(run, personas, limits | {"temperature": temperature, "seed": seed})
 
@@ -166,7 +169,7 @@ def _captioner(run: Run, regions: _Path | None, limits: Any) -> _Source:
 
 
 def _plain_backbone(
-    name: _Path, prompt: str, max_pixels: int | None, decoding: Decoding
+    name: _Path, prompt: str, max_pixels: int | None, dtype: str, decoding: Decoding
 ) -> _Source:
     """It is given one user turn, of the picture and then `prompt`."""
     if max_pixels is not None and max_pixels < 1:
@@ -174,7 +177,7 @@ def _plain_backbone(
 
     def describe(asked: _Asked) -> Iterator[Any]:
         cache_compilations()
-        backbone = Backbone.load(name, max_pixels=max_pixels)
+        backbone = Backbone.load(name, dtype=dtype, max_pixels=max_pixels)
 
         def orders(picture: Picture, _: Sequence[Author]) -> list[Order]:
             return [Order.of(Request.plain(backbone, [read_picture(backbone, picture), prompt]))]

@@ -12,7 +12,7 @@ from deper_jax.cli.drawings import Drawings
 
 _OPTIONS = (
     *("model", "max_tokens", "max_chars", "temperature", "seed"),
-    *("regions", "backbone", "prompt", "max_pixels", "out", "sidecar"),
+    *("regions", "backbone", "prompt", "max_pixels", "dtype", "out", "sidecar"),
 )
 _DRAW = "--draw goes with a run of the gazing-pattern paper."
 
@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--prompt", metavar="TEXT", help="what to ask the plain backbone")
     add("--max-pixels", type=int, metavar="N", help="cap on the plain backbone's image size")
+    add("--dtype", help="the plain backbone's: auto (default), fastest, bfloat16 or float32")
     add("--max-tokens", type=int, metavar="N", help="default: the run's, or 256")
     add("--max-chars", type=int, metavar="N", help="end at a sentence, clause or word within N")
     add("--temperature", type=float, default=0.0, metavar="T", help="sample (default: 0, greedy)")

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from deper_jax import DeperError
-from deper_jax.cli.process import keep_freed_memory
+from deper_jax.cli.process import keep_freed_memory, start_quickly
 
 # Each names a module with `add_arguments(parser)` and `run(args)`; its docstring is the help.
 VERBS = (
@@ -52,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
 
+    if args.owns_process:
+        start_quickly()
     if args.owns_process and args.verb in ("train", "reproduce"):
         keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):

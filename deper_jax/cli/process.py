@@ -1,12 +1,21 @@
 """Settings that speed up a command, and that a library must not impose on its caller's process."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _MOST_CORES = 8  # More threads would wait for one another at the one heap.
+
+
+def start_quickly() -> None:
+    """Flax would import IPython where there is one, and the collector would scan every import."""
+    sys.modules.setdefault("IPython", None)  # type: ignore[arg-type]
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def hide_torch() -> None:

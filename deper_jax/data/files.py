@@ -16,6 +16,9 @@ from deper_jax.errors import DeperError
 CACHES = {
     "features": "Frozen models' features of the pictures that were trained or evaluated on",
     "compilations": "Compiled programs",
+    "traces": "Programs as they are before they are compiled",
+    "weights": "Pretrained models' weights, converted for this machine's CPU",
+    "settings": "Pretrained models' settings and tokenizers, as `transformers` reads them",
     "copies": "Pictures and models from buckets",
     "corpora": "Downloaded corpora",
     "spacy": "Downloaded spaCy pipelines",
@@ -65,13 +68,14 @@ def cache_dir(kind: str, *parts: str) -> Path:
     return root.joinpath(kind, *parts)
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Writes the whole of `content`, or leaves what was at `path` untouched."""
+def write_atomically(path: Path, content: bytes | str | list[Any]) -> None:
+    """Writes all of `content`, which may be a list of buffers, or leaves `path` untouched."""
     partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            content = content.encode() if isinstance(content, str) else content
+            file.writelines(content if isinstance(content, list) else [content])
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -33,7 +33,7 @@ class FrozenModels:
     Args:
         team: The hosts whose devices hold the backbone's language model.
         devices: This host's devices. The vision tower and the image encoder lie on the first, and
-            are copied to another when that is busy.
+            are copied to another when that is busy. A single device takes two pictures at a time.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class FrozenModels:
         self.team, self._devices = team or Team(), devices
         self._copy_on = functools.cache(self._copy)
         self._idle: queue.PriorityQueue[int] = queue.PriorityQueue()
-        for index in range(len(devices)):
+        for index in [*range(len(devices))] * (2 if len(devices) == 1 else 1):
             self._idle.put(index)
 
     @classmethod
@@ -78,7 +78,7 @@ class FrozenModels:
             )
 
         team = MeshTeam(mesh) if all_hosts and mesh.size > 1 else None
-        cache = FeatureCache(disk_gb, concurrent=len(mesh.local) > 1)
+        cache = FeatureCache(disk_gb, concurrent=True)
         return cls(backbone, load_encoder, cache, team, mesh.local)
 
     @functools.cached_property

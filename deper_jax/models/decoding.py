@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from deper_jax.models.traces import returned
+
 State = TypeVar("State")
 
 _AMONG, _VARIETY = 5, 0.7  # The tokens that a candidate samples among, and its temperature.
 
 
+@returned
 class Decoded(NamedTuple):
     """The generated tokens, with whether each row stopped and whether its logits were finite.
 

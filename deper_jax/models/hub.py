@@ -6,14 +6,18 @@ import functools
 import json
 import os
 import re
+from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from deper_jax.data import bucket, copies, files
 from deper_jax.errors import DeperError
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
-_PATTERNS = ["*.json", "*.jinja", "merges.txt", "*.safetensors"]
+_SETTINGS = ["*.json", "*.jinja", "merges.txt"]
+_PATTERNS = [*_SETTINGS, "*.safetensors"]
 
 # Without PyTorch, `transformers` announces that it has no models. We take none from it.
 os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
@@ -57,12 +61,36 @@ class Pretrained:
     @functools.cached_property
     def config(self) -> Any:
         """config.json, as `transformers` reads it: defaults filled in, older layouts updated."""
-        from transformers import AutoConfig
 
-        try:
-            return AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise DeperError(f"Cannot read {self.folder / 'config.json'}: {error}") from error
+        def read() -> dict[str, Any]:
+            from transformers import AutoConfig
+
+            try:
+                config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+            except (OSError, ValueError) as error:
+                raise DeperError(f"Cannot read {self.folder / 'config.json'}: {error}") from error
+            return json.loads(config.to_json_string(use_diff=False))
+
+        return _with_attributes(self.remembered("config", read))
+
+    def remembered(self, question: object, ask_transformers: Callable[[], Any]) -> Any:
+        """What `transformers` makes of the folder, as JSON. Importing it takes seconds.
+
+        The answer is cached for as long as the folder's settings and that library stay the same.
+        """
+        note = files.cache_dir("settings", files.digest(self._settings_digest, question))
+        with contextlib.suppress(OSError, ValueError):  # Absent, or cut short.
+            return json.loads(note.read_bytes())
+        answer = ask_transformers()
+        with contextlib.suppress(OSError):
+            files.write_atomically(note, json.dumps(answer))
+        return answer
+
+    @functools.cached_property
+    def _settings_digest(self) -> str:
+        paths = sorted(path for pattern in _SETTINGS for path in self.folder.glob(pattern))
+        contents = [(path.name, files.file_digest(path)) for path in paths]
+        return files.digest(metadata.version("transformers"), contents)
 
     @functools.cached_property
     def preprocessing(self) -> dict[str, Any]:
@@ -96,6 +124,11 @@ class Pretrained:
         return [self.folder / name for name in names]
 
 
+def _with_attributes(config: dict[str, Any]) -> SimpleNamespace:
+    parts = {k: v for k, v in config.items() if k.endswith("_config") and isinstance(v, dict)}
+    return SimpleNamespace(**config | {key: _with_attributes(part) for key, part in parts.items()})
+
+
 def is_hub_name(name: object) -> bool:
     """Whether this is `owner/name` or `owner/name@revision`, and not plainly a path.
 
@@ -112,17 +145,17 @@ def download(repository: str, revision: str | None, only_with: str = "") -> Path
 
     Of a model that lacks the file `only_with`, nothing is fetched.
     """
-    from huggingface_hub import snapshot_download
-
-    fetch = functools.partial(
-        snapshot_download, repository, revision=revision, allow_patterns=_PATTERNS
-    )
     # A download that was cut off leaves a snapshot that looks whole, so finished ones are noted.
     finished = files.cache_dir("downloads", files.digest(repository, revision))
     with contextlib.suppress(OSError, ValueError):
         folder = Path(finished.read_text(encoding="utf-8"))
         if folder.is_absolute() and (folder / "config.json").is_file():
             return folder
+    from huggingface_hub import snapshot_download
+
+    fetch = functools.partial(
+        snapshot_download, repository, revision=revision, allow_patterns=_PATTERNS
+    )
     try:
         if only_with and not Path(first := fetch(allow_patterns=[only_with]), only_with).exists():
             return Path(first)

@@ -11,6 +11,14 @@ from flax import nnx
 Layer = TypeVar("Layer", bound=nnx.Module)
 
 
+class Sliced(tuple[Any, ...]):
+    """An input of an unrolled `scan` that is cut up once, and not in each turn of an outer loop."""
+
+    @classmethod
+    def of(cls, x: jax.Array) -> "Sliced":
+        return cls(jax.lax.optimization_barrier(list(x)))
+
+
 def stack(build: Callable[[nnx.Rngs], Layer], depth: int, rngs: nnx.Rngs) -> Layer:
     """Builds `depth` layers as one, whose parameters have a first axis of `depth`.
 

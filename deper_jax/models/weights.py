@@ -12,15 +12,17 @@ from flax import nnx
 from jax.typing import DTypeLike
 from safetensors import SafetensorError, safe_open
 
+from deper_jax.data.files import digest
 from deper_jax.errors import DeperError
+from deper_jax.models import weight_cache
 from deper_jax.models.hub import Pretrained
+from deper_jax.models.sharding import default_device
 
 Model = TypeVar("Model", bound=nnx.Module)
 
 _LEAF_NAMES = dict.fromkeys(("kernel", "scale", "embedding"), "weight")
 # Where each of Flax's kernel axes lies in PyTorch's layout, for linear and 2-D convolution layers.
 _KERNEL_AXES = {2: (1, 0), 4: (2, 3, 1, 0)}
-_ALIGNMENT = 64
 _THREADS = 2  # Each holds one whole parameter in the host's memory.
 
 
@@ -66,22 +68,31 @@ def load_weights(
             + "\n  ".join(faults)
         )
 
-    def fill(parameter: tuple[Any, ...]) -> None:
-        variable, sharding, tensors, shape, axes = parameter
+    def convert(parameter: tuple[Any, ...]) -> np.ndarray:
+        variable, _, tensors, shape, axes = parameter
         value = _aligned((len(tensors), *(shape[axis] for axis in axes)), np.dtype(dtype))
         for layer, name in enumerate(tensors):
             # Opened for each tensor, since a file stays mapped into memory while it is open.
             with safe_open(index[name].file, "numpy") as file:
                 value[layer] = file.get_tensor(name).transpose(axes)
-        value = value.reshape(variable.shape)
+        return value.reshape(variable.shape)
+
+    def fill(parameter: tuple[Any, ...], value: np.ndarray) -> None:
+        variable, sharding, *_ = parameter
         if sharding is None:
             placed = jax.device_put(value)
         else:  # `device_put` would send all of it between the hosts, to compare their values.
             placed = jax.make_array_from_callback(value.shape, sharding, value.__getitem__)
         variable.set_value(placed.block_until_ready())
 
+    shapes, kind = [variable.shape for variable, *_ in parameters], np.dtype(dtype)
     with ThreadPoolExecutor(_THREADS) as pool:
-        list(pool.map(fill, parameters))
+        if default_device().platform == "cpu" and weight_cache.is_worth_keeping(shapes, kind):
+            key = digest(pretrained.fingerprint, kind.name, [each[2:] for each in parameters])
+            values = weight_cache.kept(key, shapes, kind, lambda: [*pool.map(convert, parameters)])
+            list(map(fill, parameters, values))
+        else:
+            list(pool.map(lambda each: fill(each, convert(each)), parameters))
     return nnx.merge(graph, state)
 
 
@@ -122,5 +133,5 @@ def _index(pretrained: Pretrained) -> dict[str, _StoredTensor]:
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """Allocates an aligned array, which JAX takes over on a CPU where it would copy any other."""
     size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    return memory[-memory.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+    memory = np.empty(size + weight_cache.ALIGNMENT, np.uint8)
+    return memory[-memory.ctypes.data % weight_cache.ALIGNMENT :][:size].view(dtype).reshape(shape)

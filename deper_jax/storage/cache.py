@@ -10,7 +10,7 @@ from typing import NamedTuple
 from deper_jax.data.files import CACHES, cache_root
 
 # Features and compiled programs have budgets of their own, and downloads are few and fixed.
-_TRIMMED = ("copies", "images", "indices", "digests", "downloads")
+_TRIMMED = ("copies", "images", "indices", "digests", "downloads", "settings", "weights", "traces")
 _BUDGET = 10**10
 _IN_USE = 7 * 24 * 3600
 # `$DEPER_CACHE` may hold the user's own `images` or `studies`, so only names like ours are touched.

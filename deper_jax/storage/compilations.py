@@ -18,3 +18,5 @@ def cache_compilations() -> None:
         warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", 2**31)
+        # A command that takes four seconds would spend one of them on its many small programs.
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

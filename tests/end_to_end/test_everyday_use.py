@@ -347,8 +347,11 @@ def test_a_blank_picture_is_called_so_and_the_others_are_described(deper, new):
     assert photo["description"] == new.describe(PHOTOS[0])[0] and "blank" not in photo
 
 
-def test_enrolling_and_describing_leave_nothing_in_the_cache(deper, tmp_path, monkeypatch):
+def test_enrolling_and_describing_leave_nothing_personal_in_the_cache(deper, tmp_path, monkeypatch):
     monkeypatch.setenv("DEPER_CACHE", str(tmp_path))
     deper("enroll five --subject me --out private")
     deper(f"describe {PHOTOS[5]} --persona private")
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    left = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert {path.parent.name for path in left} <= {"settings"}
+    said = [trial.description.encode() for trial in Study.load("five").trials]
+    assert not any(text in path.read_bytes() for text in said for path in left)

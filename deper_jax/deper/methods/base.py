@@ -1,7 +1,8 @@
 """The interface that DEPER and its baselines implement."""
 
 import abc
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,17 @@ class Method(abc.ABC):
     ) -> None:
         self.inputs, self.config, self.subjects = inputs, inputs.config, subjects
         self.backbone = inputs.frozen.backbone
-        self.model: Any
+        self._weights = weights
         if weights is None:
             self.model = self.build(None)
-        else:
-            self.model = with_weights(nnx.eval_shape(lambda: self.build(weights)), weights)
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """Saved weights get their model when it is needed, since building takes over a second."""
+        return self._filled(self.build)
+
+    def _filled(self, build: Callable[[Any], nnx.Module]) -> Any:
+        return with_weights(nnx.eval_shape(lambda: build(self._weights)), self._weights or {})
 
     @abc.abstractmethod
     def requests(self, picture: Picture, personas: Sequence[Persona]) -> list[Request]:

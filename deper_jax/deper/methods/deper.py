@@ -1,6 +1,7 @@
 """DEPER, alone or with LoRA."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from deper_jax.deper.refinement import Embedding, tune
 from deper_jax.deper.stages.adapter import AdapterStage
 from deper_jax.deper.stages.encoder import EncoderStage
 from deper_jax.models.deper.config import DeperConfig
-from deper_jax.models.deper.model import Deper, Encoding
+from deper_jax.models.deper.model import Adapter, Deper, Encoding
 from deper_jax.models.deper.steering import Steering
 from deper_jax.models.vlm.generation import Request, TextGenerator
 from deper_jax.models.vlm.lora import LoRA
@@ -61,13 +62,31 @@ class DeperMethod(Method):
             rngs=rngs,
             habits=self.inputs.habit_encoder(),
         )
-        decoder, lora, steering = self.backbone.decoder, None, None
+        return self._around(deper, rngs)
+
+    def _around(self, deper: Any, rngs: nnx.Rngs) -> DeperModel:
+        config, decoder, lora, steering = self.config, self.backbone.decoder, None, None
         if config.method == "lora":
             settings = {name: getattr(config.lora, name) for name in ("rank", "alpha", "dropout")}
             lora = LoRA(decoder, **settings, rngs=rngs)
         if config.steering.enabled:
             steering = Steering(config.model.width, decoder.config, config.steering.dropout, rngs)
         return DeperModel(deper, lora, steering)
+
+    @property
+    def _speaker(self) -> DeperModel:
+        """The model if it has been built, and otherwise just the parts that describing needs."""
+        return self.model if "model" in vars(self) else self._without_encoder
+
+    @functools.cached_property
+    def _without_encoder(self) -> DeperModel:
+        def build(weights: Weights) -> DeperModel:
+            word, rngs = weights["deper.adapter.word"], nnx.Rngs(0)
+            return self._around(
+                nnx.Dict(adapter=Adapter(self.config.model.width, word, rngs)), rngs
+            )
+
+        return self._filled(build)
 
     def read(self, trials: Sequence[Trial]) -> Encoding:
         """Encodes each trial by itself with DEPER, and returns the results as NumPy arrays."""
@@ -92,12 +111,12 @@ class DeperMethod(Method):
         self, picture: Picture | ImageTokens, personas: Sequence[Persona]
     ) -> list[Request]:
         prompt = self.inputs.soft_prompt(picture)
-        adapted = jax.device_get([self.model.adapt(persona.embedding) for persona in personas])
+        adapted = jax.device_get([self._speaker.adapt(persona.embedding) for persona in personas])
         return [Request(prompt, *each) for each in adapted]
 
     @property
     def generator(self) -> TextGenerator:
-        if self.model.lora is None:
+        if (lora := self._speaker.lora) is None:
             return super().generator
-        updated = dataclasses.replace(self.backbone, decoder=self.model.lora(self.backbone.decoder))
+        updated = dataclasses.replace(self.backbone, decoder=lora(self.backbone.decoder))
         return dataclasses.replace(super().generator, backbone=updated)

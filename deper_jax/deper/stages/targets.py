@@ -12,7 +12,7 @@ from deper_jax.data.study.trial import Trial
 from deper_jax.deper.inputs import TrialInputs
 from deper_jax.models.vlm.decoder import Decoder
 from deper_jax.models.vlm.fast_path import PrefixState, read_prefixes, reply_losses
-from deper_jax.models.vlm.packing import Prefixes, Suffixes, pack_suffixes, pad_prefixes
+from deper_jax.models.vlm.packing import Prefixes, Suffixes, packer_for, pad_prefixes
 from deper_jax.storage import exchange
 
 
@@ -79,7 +79,8 @@ class TargetReader:
         else:
             prefix = pad_prefixes([self._inputs.soft_prompt(picture) for picture in pictures])
         replies = [[self._inputs.reply(trial) for trial in group] for group in groups]
-        return Targets(prefix, pack_suffixes(self._tail, replies, size))
+        pack = packer_for(self._inputs.frozen.backbone.decoder)
+        return Targets(prefix, pack(self._tail, replies, size))
 
     def _prefix(self, picture: Path) -> PrefixState:
         if picture in self._kept:

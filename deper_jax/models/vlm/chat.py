@@ -1,5 +1,6 @@
 """A backbone's chat template and tokenizer, used so that people's text always stays text."""
 
+import functools
 import json
 import re
 import unicodedata
@@ -30,32 +31,14 @@ class Chat:
     """Turns conversations into a backbone's token ids, and its replies back into text."""
 
     def __init__(self, pretrained: Pretrained) -> None:
-        from transformers import AutoTokenizer
-
-        try:
-            self._full = AutoTokenizer.from_pretrained(pretrained.folder, trust_remote_code=False)
-        except (OSError, ValueError) as error:
-            raise DeperError(f"{pretrained.source} has no usable tokenizer: {error}") from error
-        # As in `transformers`, the processor's template wins over the tokenizer's.
-        self._template = (
-            pretrained.read_json("chat_template.json").get("chat_template")
-            or self._full.chat_template
-        )
-        if not self._template:
-            raise DeperError(f"{pretrained.source} has no chat template. Take an instruct model.")
-
-        spec = json.loads(self._full.backend_tokenizer.to_str())
-        if not spec["model"].get("merges", True):  # Made from defaults where its files are absent.
-            raise DeperError(
-                f"{pretrained.source} has no usable tokenizer: "
-                "it needs tokenizer.json, or vocab.json and merges.txt."
-            )
-        self._control = {token["content"]: token["id"] for token in spec["added_tokens"]}
+        self._pretrained, self._markups = pretrained, dict[str, str]()
+        plain, added = pretrained.remembered("tokenizer", self._read_tokenizer)
+        self._plain = Tokenizer.from_str(plain)
+        self._control = {token["content"]: token["id"] for token in added}
+        self._special = {token["id"] for token in added if token["special"]}
+        self._spelled = {token["id"]: token["content"] for token in added}
         longest_first = sorted(self._control, key=len, reverse=True)
         self._control_pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
-        self._plain = Tokenizer.from_str(
-            json.dumps(spec | {"added_tokens": [], "padding": None, "truncation": None})
-        )
 
         self.image_id: int = pretrained.config.image_token_id
         self._lead, self.end_id = self._reply_format(pretrained.source)
@@ -70,7 +53,12 @@ class Chat:
 
     def encode_markup(self, text: str) -> list[int]:
         """Tokenizes a template's text, control tokens included. Never give it people's text."""
-        return self._full.backend_tokenizer.encode(text, add_special_tokens=False).ids
+        pieces = self._control_pattern.split(text)
+        return [
+            token
+            for piece in pieces
+            for token in ([self._control[piece]] if piece in self._control else self.encode(piece))
+        ]
 
     def encode_reply(self, text: str) -> list[int]:
         """Returns the tokens that the model must generate to reply with `text` and stop."""
@@ -81,7 +69,12 @@ class Chat:
         return self.encode(self._lead + text)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._full.backend_tokenizer.decode(list(ids), skip_special_tokens=True).strip()
+        spelled = (
+            self._spelled.get(i) or self._plain.id_to_token(i)
+            for i in ids
+            if i not in self._special
+        )
+        return self._plain.decoder.decode(list(filter(None, spelled))).strip()
 
     def render(self, turns: Sequence[Turn]) -> list[int | ImageTokens | Soft]:
         """Tokenizes a conversation up to the start of the model's reply.
@@ -119,12 +112,41 @@ class Chat:
             ]
             messages.append({"role": role, "content": content})
             index += len(parts)
+        if (question := json.dumps([messages, reply_follows])) not in self._markups:
+            render = functools.partial(self._apply_template, messages, reply_follows)
+            self._markups[question] = self._pretrained.remembered(question, render)
+        return self._markups[question]
+
+    def _apply_template(self, messages: list[dict[str, Any]], reply_follows: bool) -> str:
+        # As in `transformers`, the processor's template wins over the tokenizer's.
+        template = self._pretrained.read_json("chat_template.json").get("chat_template")
+        if not (template := template or self._full.chat_template):
+            source = self._pretrained.source
+            raise DeperError(f"{source} has no chat template. Take an instruct model.")
         return self._full.apply_chat_template(
-            messages,
-            chat_template=self._template,
-            tokenize=False,
-            add_generation_prompt=reply_follows,
+            messages, chat_template=template, tokenize=False, add_generation_prompt=reply_follows
         )
+
+    @functools.cached_property
+    def _full(self) -> Any:
+        from transformers import AutoTokenizer
+
+        try:
+            return AutoTokenizer.from_pretrained(self._pretrained.folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            source = self._pretrained.source
+            raise DeperError(f"{source} has no usable tokenizer: {error}") from error
+
+    def _read_tokenizer(self) -> tuple[str, list[dict[str, Any]]]:
+        """The tokenizer without its control tokens, and those tokens."""
+        spec = json.loads(self._full.backend_tokenizer.to_str())
+        if not spec["model"].get("merges", True):  # Made from defaults where its files are absent.
+            raise DeperError(
+                f"{self._pretrained.source} has no usable tokenizer: "
+                "it needs tokenizer.json, or vocab.json and merges.txt."
+            )
+        plain = spec | {"added_tokens": [], "padding": None, "truncation": None}
+        return json.dumps(plain), spec["added_tokens"]
 
     def _reply_format(self, source: str) -> tuple[str, int]:
         """What the template puts before a reply's text, and the token that ends it."""

@@ -128,6 +128,22 @@ class Context(NamedTuple):
     mask: Bool[Array, "#images #sequences tokens"]
 
 
+class Folding(NamedTuple):
+    """Folds one row of many sequences into a row for each, which only attention needs.
+
+    `places` are where the folded tokens lie in the one row, and `sources` the reverse.
+    """
+
+    places: Int[Array, "images sequences longest"]
+    sources: Int[Array, " tokens"]
+
+    def fold(self, x: Float[Array, "1 1 tokens *rest"]) -> Array:
+        return x[0, 0][self.places]
+
+    def unfold(self, x: Float[Array, "images sequences longest width"]) -> Array:
+        return jax.lax.collapse(x, 0, 3)[self.sources][None, None]
+
+
 class Embedding(nnx.Module):
     """An embedding table that keeps the dtype of its loaded weights, unlike `nnx.Embed`."""
 
@@ -164,6 +180,7 @@ class Layer(nnx.Module):
         angles: Float[Array, "images sequences tokens half_head"],
         earlier: Sequence[KeyValues],
         masks: Sequence[Array | None],
+        folding: Folding | None = None,
     ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
         h = self.attention_norm(x)
         q, k, v = (
@@ -172,8 +189,12 @@ class Layer(nnx.Module):
         )
         if self.query_norm is not None and self.key_norm is not None:
             q, k = self.query_norm(q), self.key_norm(k)
-        own = KeyValues(rotate(k, angles).swapaxes(2, 3), v.swapaxes(2, 3))
-        x = by_rows(x + self.output(_attend(rotate(q, angles), [*earlier, own], masks)))
+        q, k = rotate(q, angles), rotate(k, angles)
+        if folding:
+            q, k, v = map(folding.fold, (q, k, v))
+        own = KeyValues(k.swapaxes(2, 3), v.swapaxes(2, 3))
+        mixed = _attend(q, [*earlier, own], masks)
+        x = by_rows(x + self.output(folding.unfold(mixed) if folding else mixed))
         h = self.mlp_norm(x)
         return by_rows(x + self.down(jax.nn.silu(self.gate(h)) * self.up(h))), own
 
@@ -200,6 +221,7 @@ class Decoder(nnx.Module):
         apart: Sequence[Layer] | None = None,
         shifts: Float[Array, "layers images sequences #tokens width"] | None = None,
         deepstack: Float[Array, "levels images sequences tokens width"] | None = None,
+        folding: Folding | None = None,
     ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
         """The final hidden states of embeddings `x`, and their keys and values in every layer.
 
@@ -213,7 +235,7 @@ class Decoder(nnx.Module):
             earlier, shift, index = given
             if shift is not None:
                 x = _shifted(x, shift)
-            x, own = gathered(layer, self.head_width)(x, angles, earlier, masks)
+            x, own = gathered(layer, self.head_width)(x, angles, earlier, masks, folding)
             if deepstack is not None:
                 level = jnp.take(deepstack, index, axis=0, mode="clip").astype(x.dtype)
                 x = by_rows(x + jnp.where(index < len(deepstack), level, 0))

@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from PIL import Image
@@ -23,7 +24,7 @@ from deper_jax.models.vlm.generation import (
 )
 from deper_jax.models.vlm.vision import ImageTokens
 
-TOGETHER = 8
+TOGETHER, _READERS = 8, 2
 
 Voice = TypeVar("Voice")
 
@@ -129,14 +130,14 @@ def describe_in_batches(
 ) -> Iterator[list[Description] | ImageError]:
     """In order, each picture's descriptions in the voices beside it, or the reason why it has none.
 
-    A picture is taken from `asked` only once the one before it has been read. One of a flat colour
-    is called blank, since the backbone would invent a scene for it. With `remember`, a file is
-    passed on by its name, under which a model may keep its features.
+    Files are read two at a time, so that one is decoded while the model sees the other. An image in
+    memory is read before the next is taken from `asked`, which may then change it. A picture of a
+    flat colour is called blank, since the backbone would invent a scene for it. With `remember`, a
+    file is passed on by its name, under which a model may keep its features.
     """
 
-    def read(picture: Picture, voices: Sequence[Voice]) -> Any:
+    def read(picture: Picture, voices: Sequence[Voice], decoders: Sequence[Any]) -> Any:
         """For each voice, its finished text or else its decoder and order."""
-        decoders = list(map(decoder_of, voices))
         try:
             image = open_image(picture)
             if not decoders[0].decoding.raw and is_blank(image):
@@ -150,8 +151,19 @@ def describe_in_batches(
             name = error.name if isinstance(picture, Image.Image) else picture
             return ImageError(name, error.problem)
 
+    def read_some() -> list[Any]:
+        readings, threads = [], ThreadPoolExecutor(_READERS)
+        try:
+            for picture, voices in itertools.islice(waiting, TOGETHER):
+                readings.append(threads.submit(read, picture, voices, [*map(decoder_of, voices)]))
+                if isinstance(picture, Image.Image):
+                    readings[-1].result()
+            return [reading.result() for reading in readings]
+        finally:
+            threads.shutdown(cancel_futures=True)
+
     waiting = iter(asked)
-    while rows := list(itertools.starmap(read, itertools.islice(waiting, TOGETHER))):
+    while rows := read_some():
         batches = collections.defaultdict(list)
         for entry in (entry for row in rows if isinstance(row, list) for entry in row):
             if isinstance(entry, tuple):

@@ -14,12 +14,15 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from deper_jax.models.decoding import Decoded, Guidance, decode
+from deper_jax.models.stack import Sliced
+from deper_jax.models.traces import Traced, returned
 from deper_jax.models.vlm.backbone import IMAGE, SOFT
-from deper_jax.models.vlm.decoder import Context, Decoder, KeyValues, Layer, causal
+from deper_jax.models.vlm.decoder import Context, Decoder, Folding, KeyValues, Layer, causal
 from deper_jax.models.vlm.likelihood import token_losses
 from deper_jax.models.vlm.packing import Prefixes, Suffixes
 
 
+@returned
 class PrefixState(NamedTuple):
     """The keys and values of prefixes that the decoder has read.
 
@@ -57,7 +60,7 @@ def run_prefixes(
     return decoder(x, prefixes.positions[:, None], None, contexts, deepstack=deepstack)
 
 
-@jax.jit
+@Traced
 def read_prefixes(
     decoder: Decoder, prefixes: Prefixes, lead: PrefixState | None = None
 ) -> PrefixState:
@@ -74,7 +77,7 @@ def read_prefixes(
     return PrefixState(keys, values, mask, prefixes.positions.max(axis=(1, 2)) + 1)
 
 
-@jax.jit
+@Traced
 def reply_losses(
     decoder: Decoder,
     prefix: PrefixState,
@@ -83,25 +86,29 @@ def reply_losses(
     shifts: Float[Array, "images sequences layers width"] | None = None,
 ) -> tuple[Float[Array, "images sequences"], Int[Array, "images sequences"]]:
     """Each reply's summed negative log-likelihood, and its number of tokens."""
-    x = _embed(decoder, suffixes.ids, suffixes.sequence, soft)
+    shape, whose, offsets = soft.shape[:2], suffixes.sequence.clip(0), suffixes.offsets
+    mask = folding = None
+    if suffixes.places is None:
+        positions = prefix.positions(offsets[:, None])
+        same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
+        mask = same_sequence[:, None] & causal(whose.shape[1])
+    else:
+        positions = (prefix.next_position[whose // shape[1]] + offsets)[:, None, :, None]
+        folding = Folding(suffixes.places, (whose * suffixes.places.shape[2] + offsets)[0])
+        soft, shifts = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[None], (soft, shifts))
+    x = _embed(decoder, suffixes.ids, whose, soft)
     if shifts is not None:
-        shifts = jax.vmap(lambda own, whose: own[whose])(shifts, suffixes.sequence.clip(0))
-        shifts = jnp.moveaxis(shifts, 2, 0)[:, :, None]
-    same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
+        shifts = jnp.moveaxis(jax.vmap(lambda own, at: own[at])(shifts, whose), 2, 0)[:, :, None]
     hidden, _ = decoder(
-        x[:, None],
-        prefix.positions(suffixes.offsets[:, None]),
-        same_sequence[:, None] & causal(x.shape[1]),
-        [prefix.context()],
-        shifts=shifts,
+        x[:, None], positions, mask, [prefix.context()], shifts=shifts, folding=folding
     )
     hidden = jnp.take_along_axis(hidden[:, 0], suffixes.sources[..., None], axis=1)
     nll = token_losses(hidden, suffixes.targets, decoder.table)
     member = suffixes.owners[:, None] == 1 + jnp.arange(soft.shape[1])[:, None]
-    return jnp.where(member, nll[:, None], 0).sum(-1), member.sum(-1)
+    return jnp.where(member, nll[:, None], 0).sum(-1).reshape(shape), member.sum(-1).reshape(shape)
 
 
-@functools.partial(jax.jit, static_argnames=("stop_ids", "capacity"))
+@functools.partial(Traced, static=("stop_ids", "capacity"))
 def generate(
     decoder: Decoder,
     prefix: PrefixState,
@@ -131,6 +138,8 @@ def generate(
     hidden, cache = decoder(x, prefix.positions(jnp.arange(start)), None, [shared], shifts=shifts)
     room = [(0, 0)] * 4 + [(0, capacity), (0, 0)]
     cache = jax.tree.map(lambda x: jnp.pad(x, room), cache)
+    if apart is not None:
+        shared = shared._replace(cache=jax.tree.map(Sliced.of, shared.cache))
 
     def step(cache: KeyValues, tokens: Array, index: Array) -> tuple[Array, KeyValues]:
         offset = start + index

@@ -18,7 +18,7 @@ from deper_jax.models.team import Team
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import SOFT, Backbone, Prompt
 from deper_jax.models.vlm.chat import Part
-from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
+from deper_jax.models.vlm.packing import packer_for, pad_prefixes
 
 MAX_TOKENS = 2048
 # Fewer prompts are read together where they would hold more tokens than this.
@@ -126,10 +126,10 @@ class TextGenerator:
         self, requests: Sequence[Request], replies: Sequence[Sequence[int]]
     ) -> Float[np.ndarray, " requests"]:
         """The mean negative log-likelihood per token of each request's reply."""
-        losses = np.zeros(len(requests))
+        losses, pack = np.zeros(len(requests)), packer_for(self.backbone.decoder)
         for batch in self._batches(requests):
             rows = [[replies[index] for index in row] for row in batch.indices]
-            suffixes = self.team.split(pack_suffixes(batch.tail, rows, batch.soft.shape[1]))
+            suffixes = self.team.split(pack(batch.tail, rows, batch.soft.shape[1]))
             given = self.backbone.decoder, batch.prefix, suffixes, batch.soft, batch.shifts
             total, count = self.team.own(self.team.run(fast_path.reply_losses, *given))
             for index, place in batch.places():

@@ -1,13 +1,16 @@
 """Prompts and replies, laid out in arrays of a few fixed sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from deper_jax.models.buckets import bucket
+from deper_jax.models.sharding import device_kind, mesh_of
 from deper_jax.models.vlm.backbone import IMAGE, Prompt
+from deper_jax.models.vlm.decoder import Decoder
 
 
 class Prefixes(NamedTuple):
@@ -28,6 +31,9 @@ class Suffixes(NamedTuple):
     `offsets` counts from each sequence's start. `sequence` tells whose a token is (-1: padding).
     The token at `sources[i]` must predict `targets[i]`, for sequence `owners[i]` - 1.
     So zeros may be added to the end of every array.
+
+    With `places`, the whole batch lies in one row, and sequences are counted through all images.
+    It says where in that row each sequence's tokens are.
     """
 
     ids: Int[Any, "images tokens"]
@@ -36,6 +42,7 @@ class Suffixes(NamedTuple):
     sources: Int[Any, "images targets"]
     targets: Int[Any, "images targets"]
     owners: Int[Any, "images targets"]
+    places: Int[Any, "images sequences longest"] | None = None
 
 
 def pad_prefixes(prompts: Sequence[Prompt], length: int | None = None) -> Prefixes:
@@ -74,6 +81,8 @@ def pack_suffixes(
     for image, row in enumerate(replies):
         token = target = 0
         for index, reply in enumerate(row):
+            if not reply:
+                continue
             ids = [*tail, *reply[:-1]]
             inputs = image, slice(token, token + len(ids))
             outputs = image, slice(target, target + len(reply))
@@ -84,3 +93,22 @@ def pack_suffixes(
             packed.targets[outputs] = reply
             token, target = token + len(ids), target + len(reply)
     return packed
+
+
+def pack_tightly(
+    tail: Sequence[int], replies: Sequence[Sequence[Sequence[int]]], sequences: int
+) -> Suffixes:
+    """As `pack_suffixes`, but in one row, so that no image is padded to another's length."""
+    every = [reply for row in replies for reply in (*row, *[()] * (sequences - len(row)))]
+    packed = pack_suffixes(tail, [every], len(every))
+    (real,) = np.nonzero(packed.sequence[0] >= 0)
+    places = np.zeros((len(every), bucket(int(packed.offsets.max()) + 1, steps=2)), np.int32)
+    places[packed.sequence[0, real], packed.offsets[0, real]] = real
+    return packed._replace(places=places.reshape(len(replies), sequences, -1))
+
+
+def packer_for(decoder: Decoder) -> Callable[..., Suffixes]:
+    """One CPU gets a batch in one row. A mesh, or a plan for one, must split it by images."""
+    table = decoder.embedding.embedding.get_value()
+    alone = isinstance(table, jax.Array) and device_kind(table) == "cpu" and not mesh_of(table)
+    return pack_tightly if alone else pack_suffixes

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -18,6 +17,7 @@ from deper_jax.models import vit
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.pixels import normalise
 from deper_jax.models.stack import stack
+from deper_jax.models.traces import Traced
 from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower
 from deper_jax.models.vlm.vision import ImageTokens
 
@@ -51,7 +51,7 @@ class SiglipTower(nnx.Module):
         self.norm = vit.LayerNorm(config.width, config.norm_eps, rngs)
         self.connector = nnx.Linear(config.width * shuffle**2, out_width, use_bias=False, rngs=rngs)
 
-    @jax.jit
+    @Traced
     def __call__(self, tile: Float[Array, "y x 3"]) -> Float[Array, "tokens out_width"]:
         x = self.patches(tile).reshape(self.side**2, -1) + self.positions[...]
         x = self.norm(vit.run_blocks(self.blocks, x))

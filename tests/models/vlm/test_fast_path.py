@@ -9,7 +9,7 @@ import pytest
 from deper_jax.models import attention
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import Backbone
-from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
+from deper_jax.models.vlm.packing import pack_suffixes, pack_tightly, pad_prefixes
 from tests.models.vlm.plain_path import plain_loss
 from tests.models.vlm.prompts import personas, soft_prompt
 from tests.pictures import picture
@@ -18,10 +18,10 @@ from tests.tiny_models import SMOLVLM
 TEXTS = [["a red circle", "I see a small blue square on the left", ""], ["the top"]]
 
 
-def fast(backbone, prompts, replies, soft):
+def fast(backbone, prompts, replies, soft, pack=pack_suffixes):
     """Each reply's loss and length, and the gradient of their total."""
     prefix = fast_path.read_prefixes(backbone.decoder, pad_prefixes(prompts))
-    suffixes = pack_suffixes(prompts[0].tail, replies, soft.shape[1])
+    suffixes = pack(prompts[0].tail, replies, soft.shape[1])
 
     def total(soft, *inputs):
         losses, counts = fast_path.reply_losses(*inputs, soft)
@@ -35,7 +35,10 @@ def fast(backbone, prompts, replies, soft):
 def assert_equals_plain_path(backbone, prompts, texts, tokens):
     replies = [[backbone.chat.encode_reply(text) for text in row] for row in texts]
     soft = personas(backbone, len(prompts), 3, tokens)
-    losses, counts, gradients = fast(backbone, prompts, replies, soft)
+    losses, counts, gradients = fast(backbone, prompts, replies, soft, pack_tightly)
+    by_rows = fast(backbone, prompts, replies, soft)
+    for ours, expected in zip((losses, counts, gradients), by_rows, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4 * np.abs(expected).max())
     for place in np.ndindex(soft.shape[:2]):
         image, subject = place
         if subject >= len(replies[image]):
