@@ -9,6 +9,7 @@ def get_config() -> ConfigDict:
     config = steering_cpu.get_config()
     config.name = "deper_cpu"
     config.habits.enabled = True
+    config.describing.update(wording=True, candidates=4)
     config.stages.encoder.update(epochs=1.0, min_steps=40, rate=3e-4, validate_every=20)
     # Habits fill only part of the embedding, so the same rate would move its readers less.
     config.stages.adapter.update(epochs=5.0, rate=2e-4)

@@ -14,6 +14,6 @@ def get_config() -> ConfigDict:
     config.evaluation.update(end_loops=True, batch=32)
     config.steering.update(rate=4e-4, dropout=0.1)
     config.stages.encoder.update(steps=40)
-    config.stages.adapter.update(steps=208, batch=24, per_image=6, rate=4e-4, extractor_rate=1e-4)
-    config.stages.adapter.update(validate_every=104, validation_batches=4)
+    config.stages.adapter.update(steps=144, batch=24, per_image=6, rate=4e-4, extractor_rate=1e-4)
+    config.stages.adapter.update(validate_every=72, validation_batches=4)
     return config

@@ -30,7 +30,7 @@ def test_both_sides_agree_with_only_jax_and_pytorch_installed(tmp_path):
             env=os.environ | {"PYTHONPATH": path},
         )
     )
-    assert list(results["ratios"]) == cases
+    assert list(results["ratios"]) == [cases[0], "train_distinct_tuned", *cases[1:]]
     for baseline in ("published", "tuned"):
         gaps = results["cases"]["train_distinct"][baseline]["gaps"]
         assert gaps.keys() == {"loss", "loss_des", "grad_norm"} and max(gaps.values()) < 1e-4

@@ -27,18 +27,36 @@ CASES = {
     "scst_reward": Case("captions", "reward", ("published",), {"photos": 16, "texts": 6}),
 }
 
+# Whole commands, which are the methods of `Commands`. The long ones run only when asked for.
+COMMANDS = ("shell", "folder")
+LONG_COMMANDS = ("starter_shell", "starter_folder", "deper_cpu", "demo")
+
 # Each ratio's case and baseline, and what it should reach on two cores.
 RATIOS = {
     "train_distinct": ("train_distinct", "published", 6),
-    "train_shared": ("train_shared", "published", 15),
+    "train_distinct_tuned": ("train_distinct", "tuned", 1.6),
+    "train_shared": ("train_shared", "published", 30),
     "train_tuned": ("train_shared", "tuned", 1.3),
     "decode_1": ("decode_1", "published", 2),
-    "decode_16": ("decode_16", "published", 1.3),
+    "decode_16": ("decode_16", "published", 3),
     "personas_16": ("personas_16", "published", 6),
     "vision": ("vision", "published", 0.9),
     "captioner": ("captioner", "tuned", 1),
     "scst_reward": ("scst_reward", "published", 10),
+    "shell_openvino": ("shell", "openvino", 1),
+    "folder_openvino": ("folder", "openvino", 1.3),
+    "folder_openvino_best": ("folder", "openvino_best", 1),
 }
+
+
+def ratios(cases: dict[str, Any]) -> dict[str, float]:
+    """A peer's best setting stands against ours, which differs from float32 on some processors."""
+    found = {}
+    for key, (case, baseline, _) in RATIOS.items():
+        if sides := cases.get(case):
+            ours = sides.get("ours_best") if baseline.endswith("_best") else None
+            found[key] = sides[baseline]["seconds"] / (ours or sides["ours"])["seconds"]
+    return found
 
 
 class Setup(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.speed import worker
-from benchmarks.speed.cases import CASES, RATIOS, Setup
+from benchmarks.speed.cases import CASES, Setup
 from benchmarks.speed.worker import Worker
 
 _TOLERANCE = {"float32": 1e-3, "bfloat16": 0.02}
@@ -76,20 +76,9 @@ def compare(
             if case in exact_gaps:
                 results[case]["ours"]["exact_gaps"] = exact_gaps[case]
 
-    ratios = {
-        key: results[case][baseline]["seconds"] / results[case]["ours"]["seconds"]
-        for key, (case, baseline, _) in RATIOS.items()
-        if case in results
-    }
     data = Path(setup.study).name if setup.study else "generated trials"
     settings = other | machine | {"model": model, "dtype": dtype, "data": data}
-    return {
-        "ratios": ratios,
-        "settings": settings,
-        "ceilings": rates,
-        "cases": results,
-        "skipped": skipped,
-    }
+    return {"settings": settings, "ceilings": rates, "cases": results, "skipped": skipped}
 
 
 def _begin(case: str, setup: Setup, ours: Worker, theirs: Worker, count: bool = True) -> dict:

@@ -14,7 +14,7 @@ def as_text(results: dict[str, Any]) -> str:
         for side, rates in results["ceilings"].items()
     )
     ratios = (
-        (f"`{key}`", RATIOS[key][1], f"{ratio:.1f}×", f"{RATIOS[key][2]}×")
+        (f"`{key}`", RATIOS[key][1], f"{ratio:.2f}×", f"{RATIOS[key][2]}×")
         for key, ratio in results["ratios"].items()
     )
     columns = "Case|Side|Seconds (range)|Ours is|GFLOP|Of ceiling|Compile, s|Caching, s|Peak, GiB"
@@ -31,17 +31,17 @@ def as_text(results: dict[str, Any]) -> str:
 def _rows(cases: dict[str, Any]) -> Iterator[Sequence[str]]:
     for case, sides in cases.items():
         for name, side in sides.items():
-            shares = side["share_of_ceiling"]
+            shares = side.get("share_of_ceiling", {})
             bound = max(shares, key=shares.get, default=None)
             yield (
                 f"`{case}`" if name == "ours" else "",
-                name,
+                f"{name} ({side['setting']})" if "setting" in side else name,
                 f"{side['seconds']:.3g} ({side['fastest']:.3g}–{side['slowest']:.3g})",
                 "" if name == "ours" else f"{side['seconds'] / sides['ours']['seconds']:.1f}×",
-                _number(side["flops"], 1e9, ",.0f"),
+                _number(side.get("flops"), 1e9, ",.0f"),
                 f"{shares[bound]:.0%} {bound}" if bound else "",
-                _number(side["compile_seconds"]),
-                _number(side["caching_seconds"]),
+                _number(side.get("compile_seconds")),
+                _number(side.get("caching_seconds")),
                 _number(side["peak_bytes"], 2**30),
             )
 

@@ -26,7 +26,7 @@ from deper_jax.metrics.truth import Instances
 from deper_jax.models.vlm.generation import Request, TextGenerator
 
 LICENCES = (4, 7)  # Attribution, and no known restrictions.
-TRAIN, VAL, VOICES, PER_PHOTO = 208, 8, 312, 24
+TRAIN, VAL, VOICES, PER_PHOTO = 144, 8, 288, 24
 QUESTION, TOKENS = "Describe the image briefly.", 56
 # Sentences on the picture as a picture, on its mood, or on what is written in it.
 _NOT_OF_THINGS = re.compile(

@@ -71,6 +71,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (DeperError, OSError) as error:
         print(f"deper {args.verb}: {error}", file=sys.stderr)
         return 2
+    except ModuleNotFoundError as error:  # The light install leaves out the training stack.
+        remedy = "This command needs the whole install: run `pip install .` in the checkout."
+        print(f"deper {args.verb}: {error}. {remedy}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         print(f"deper {args.verb}: interrupted", file=sys.stderr)
         return 130

@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     def body(self) -> str:
         """What it says, up to any loop or scrap."""
         text = before_loop(self.reply.text, self.reply.truncated)
-        text = SCRAPS.split(text)[0].strip(" ,;:-") or text
+        text = next(filter(None, (part.strip(" ,;:-") for part in SCRAPS.split(text))), "")
         return self.frame.body_of(text) if self.frame else text
 
     @property

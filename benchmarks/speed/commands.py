@@ -1,0 +1,159 @@
+"""Times whole commands, from the start of Python to its end."""
+
+import dataclasses
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.speed import settings
+from benchmarks.speed.openvino import export
+from deper_jax.data.images import find_images, open_image
+from deper_jax.models.hub import Pretrained
+
+_PROMPT, _TOKENS, _PHOTOS, _TRIAL = "Caption this image.", "32", 64, 8
+_LOWER_PRECISION = ("default", "int8_text", "int8")
+# Where two tokens are almost equally likely, the order of a sum can decide between them.
+_MAY_DIFFER = 1 / 32
+_DEPER = (sys.executable, "-m", "deper_jax")
+
+
+class _Timing(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Commands:
+    """Each public method is a case, which returns a summary for each side."""
+
+    scratch: Path
+    photos: Path
+    study: Path | None
+    openvino: Path
+    rounds: int
+
+    def shell(self) -> dict[str, Any]:
+        sides = {"ours": self._plain("float32"), "openvino": self._peer("float32")}
+        return self._in_turn(sides, self._pictures(1), self._pictures(1), max(5, self.rounds))
+
+    def folder(self) -> dict[str, Any]:
+        """OpenVINO's best setting is the quickest on a few photos."""
+        few = self._pictures(_TRIAL)
+        for setting in _LOWER_PRECISION:
+            self._run([*self._peer(setting), few[0]])
+        best = min(_LOWER_PRECISION, key=lambda s: self._run([*self._peer(s), *few]).seconds)
+        sides = {"ours": self._plain("float32"), "openvino": self._peer("float32")}
+        sides["openvino_best"] = self._peer(best)
+        if _has_bfloat16():
+            sides["ours_best"] = self._plain("fastest")
+        results = self._in_turn(sides, few, self._pictures(_PHOTOS), 1)
+        results["openvino_best"]["setting"] = best
+        return results
+
+    def starter_shell(self) -> dict[str, Any]:
+        one = self._pictures(1)
+        return self._in_turn({"ours": [*_DEPER, "describe", "--json"]}, one, one, self.rounds)
+
+    def starter_folder(self) -> dict[str, Any]:
+        sides = {"ours": [*_DEPER, "describe", "--json"]}
+        return self._in_turn(sides, self._pictures(_TRIAL), self._pictures(_PHOTOS), 1)
+
+    def deper_cpu(self) -> dict[str, Any]:
+        if self.study is None:
+            sys.exit("deper_cpu needs a --study.")
+        return self._cold("train", "--config=deper_cpu", f"--config.data.path={self.study}")
+
+    def demo(self) -> dict[str, Any]:
+        return self._cold("demo")
+
+    def _cold(self, verb: str, *options: str) -> dict[str, Any]:
+        command = [*_DEPER, verb, *options, f"--workdir={self.scratch / verb}"]
+        timing = self._run(command, cache=f"{verb}-cache")
+        print(timing.output, file=sys.stderr)
+        return {"ours": _summary([timing])}
+
+    def _in_turn(
+        self, sides: dict[str, list], warm_up: list[Path], pictures: list[Path], rounds: int
+    ) -> dict[str, Any]:
+        _agreement({name: self._run([*command, *warm_up]) for name, command in sides.items()})
+        timings = [
+            {name: self._run([*command, *pictures]) for name, command in sides.items()}
+            for _ in range(rounds)
+        ]
+        same = _agreement(timings[0])
+        return {n: _summary([each[n] for each in timings]) | {"same_texts": same[n]} for n in sides}
+
+    def _plain(self, dtype: str) -> list:
+        backbone = settings.deper("smolvlm")["backbone"]
+        options = {"backbone": backbone["name"], "max-pixels": backbone["max_pixels"]}
+        options |= {"prompt": _PROMPT, "max-tokens": _TOKENS, "dtype": dtype}
+        return [*_DEPER, "describe", "--json", *(f"--{k}={v}" for k, v in options.items())]
+
+    def _peer(self, setting: str) -> list:
+        model = Pretrained.find(settings.deper("smolvlm")["backbone"]["name"]).folder
+        script = Path(export.__file__).with_name("describe.py")
+        python = export.prepared(self.openvino, model)
+        return [python, script, self.openvino, setting, _PROMPT, _TOKENS]
+
+    def _pictures(self, count: int) -> list[Path]:
+        """Copies without colour profiles or rotations, which only our side would apply."""
+        copies = [self.scratch / f"photo{number:02}.jpg" for number in range(count)]
+        for copy, source in zip(copies, itertools.cycle(find_images([self.photos])), strict=False):
+            if not copy.exists():
+                open_image(source).save(copy, quality=92, icc_profile=None)
+        return copies
+
+    def _run(self, command: Sequence[Any], cache: str = "warm-cache") -> _Timing:
+        """With the caches that a user would have, Python's compiled modules among them."""
+        unset = "JAX_ENABLE_COMPILATION_CACHE", "PYTHONDONTWRITEBYTECODE"
+        environment = {name: value for name, value in os.environ.items() if name not in unset}
+        environment |= export.QUIET | {"DEPER_CACHE": str(self.scratch / cache)}
+        began, log = time.perf_counter(), self.scratch / "stderr.txt"
+        with log.open("w") as errors:
+            streams = {"stdout": subprocess.PIPE, "stderr": errors}
+            with subprocess.Popen(command, env=environment, text=True, **streams) as process:
+                output = process.stdout.read()
+                _, status, used = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{' '.join(map(str, command[:6]))} failed:\n{log.read_text()[-2000:]}")
+        return _Timing(time.perf_counter() - began, 1024 * used.ru_maxrss, output)
+
+
+def _agreement(timings: dict[str, _Timing]) -> dict[str, float]:
+    """The share of our texts that each side repeats. In float32, too few end the benchmark."""
+    texts = {
+        name: [json.loads(line)["description"] for line in timing.output.splitlines()]
+        for name, timing in timings.items()
+    }
+    same = {
+        name: statistics.mean(a == b for a, b in zip(own, texts["ours"], strict=True))
+        for name, own in texts.items()
+    }
+    if same.get("openvino", 1) < 1 - _MAY_DIFFER:
+        sys.exit(f"Our texts and OpenVINO's differ:\n{texts['ours']}\n{texts['openvino']}")
+    return same
+
+
+def _summary(timings: Sequence[_Timing]) -> dict[str, Any]:
+    seconds = [timing.seconds for timing in timings]
+    return {
+        "seconds": statistics.median(seconds),
+        "fastest": min(seconds),
+        "slowest": max(seconds),
+        "rounds": len(seconds),
+        "peak_bytes": max(timing.peak_bytes for timing in timings),
+    }
+
+
+def _has_bfloat16() -> bool:
+    from deper_jax.models.precision import resolve_dtype
+
+    return resolve_dtype("fastest") != "float32"

@@ -1,0 +1,1 @@
+"""The OpenVINO side, which runs in an environment of its own, since it needs `transformers` 4."""

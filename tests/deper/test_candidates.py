@@ -1,0 +1,58 @@
+import pytest
+
+from deper_jax.data.text.wording import Frame, Wording
+from deper_jax.deper.candidates import Candidate, best_of
+from deper_jax.models.vlm.generation import Reply
+
+ASKING = Frame(opening="do you have", article="a", closing="?", case="lower", words=5)
+
+
+def candidate(text, frame=None, certainty=-1.0, truncated=False):
+    return Candidate(Reply([], text, truncated, [certainty]), frame)
+
+
+def best(*candidates, wording=None, fits=None):
+    return best_of(candidates, wording, fits).text
+
+
+def test_an_object_that_one_candidate_alone_names_loses():
+    texts = ["a dog on a surfboard", "a dog on a beach", "the beach and a dog", "a beach dog"]
+    assert "surfboard" not in best(*map(candidate, texts))
+
+
+def test_of_equals_the_likelier_one_wins():
+    assert best(candidate("a cat", certainty=-2), candidate("a dog", certainty=-1)) == "a dog"
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        candidate("a dog -1 of 2", certainty=0),
+        candidate("1. a dog", certainty=0),
+        candidate("a dog on a mat, a dog on a mat, a dog on a mat", certainty=0),
+        candidate("a dog on", certainty=0, truncated=True),
+        candidate("it is a", certainty=0),
+    ],
+)
+def test_a_whole_text_beats_a_likelier_broken_one(broken):
+    assert best(broken, candidate("a dog", certainty=-9)) == "a dog"
+
+
+@pytest.mark.parametrize("text", ["a dog -1 of 2", "1. a dog", "a dog\n2. a cat", "**a dog**"])
+def test_where_all_are_broken_the_scrap_is_taken_off(text):
+    assert best(candidate(text)) == "a dog"
+
+
+def test_a_text_that_fits_the_limit_beats_one_that_would_be_cut():
+    assert best(candidate("a dog on a beach", certainty=0), candidate("a dog"), fits=9) == "a dog"
+
+
+def test_a_persons_length_and_small_words_count_and_their_frame_is_kept():
+    wording = Wording((ASKING,), {"a": 3, "with": 2})
+    texts = ["a man", "a man in the hat", "a man with a hat", "a man with a hat and a hat stand"]
+    found = best(*(candidate(f"do you have {text}.", ASKING) for text in texts), wording=wording)
+    assert found == "do you have a man with a hat?"
+
+
+def test_a_text_that_broke_off_gets_no_closing():
+    assert best(candidate("do you have a man in", ASKING, truncated=True)) == "do you have a man in"
