@@ -40,11 +40,9 @@ def demo(
 
     model, study = Personalizer.load(folder / "run"), Study.load(mark.parent)
     scene = next(trial.image for trial in study.trials if trial.split == "test")
-    voices = []
-    for viewer in VIEWERS:
-        trials = study.trials_of(viewer.name)
-        persona = model.enroll(trials)
+    trials = [study.trials_of(viewer.name) for viewer in VIEWERS]
+    personas = list(map(model.enroll, trials))
+    for viewer, persona in zip(VIEWERS, personas, strict=True):
         persona.save(folder / "personas" / f"{viewer.name}.safetensors")
-        real = next(trial.description for trial in trials if trial.image == scene)
-        voices.append(Voice(viewer, real, model.describe([scene], persona)[0]))
-    return scene, voices
+    real = [next(trial.description for trial in own if trial.image == scene) for own in trials]
+    return scene, list(map(Voice, VIEWERS, real, model.describe(scene, personas)[0]))

@@ -18,7 +18,7 @@ from deper_jax.models.team import Team
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.backbone import SOFT, Backbone, Prompt
 from deper_jax.models.vlm.chat import Part
-from deper_jax.models.vlm.packing import packer_for, pad_prefixes
+from deper_jax.models.vlm.packing import pack_suffixes, pad_prefixes
 
 MAX_TOKENS = 2048
 # Fewer prompts are read together where they would hold more tokens than this.
@@ -126,10 +126,10 @@ class TextGenerator:
         self, requests: Sequence[Request], replies: Sequence[Sequence[int]]
     ) -> Float[np.ndarray, " requests"]:
         """The mean negative log-likelihood per token of each request's reply."""
-        losses, pack = np.zeros(len(requests)), packer_for(self.backbone.decoder)
-        for batch in self._batches(requests):
+        losses = np.zeros(len(requests))
+        for batch in self._batches(requests, packed=True):
             rows = [[replies[index] for index in row] for row in batch.indices]
-            suffixes = self.team.split(pack(batch.tail, rows, batch.soft.shape[1]))
+            suffixes = self.team.split(pack_suffixes(batch.tail, rows, batch.soft.shape[1]))
             given = self.backbone.decoder, batch.prefix, suffixes, batch.soft, batch.shifts
             total, count = self.team.own(self.team.run(fast_path.reply_losses, *given))
             for index, place in batch.places():
@@ -142,10 +142,10 @@ class TextGenerator:
         """Over how many devices of all hosts the images of a batch are split."""
         return row_devices(self.backbone.decoder.embedding.embedding.get_value())
 
-    def _batches(self, requests: Sequence[Request]) -> Iterator[_Batch]:
+    def _batches(self, requests: Sequence[Request], packed: bool = False) -> Iterator[_Batch]:
         team, read = self.team, list[Prompt]()
         soft, shifts = [each.soft for each in requests], [each.shifts for each in requests]
-        for tail, sequences, rows in self._layouts(requests):
+        for tail, sequences, rows in self._layouts(requests, packed):
             prompts = [requests[row[0]].prompt for row in rows if row]
             filler = prompts[:1] or [min((r.prompt for r in requests), key=lambda p: len(p.ids))]
             prompts += filler * (len(rows) - len(prompts))
@@ -170,11 +170,13 @@ class TextGenerator:
         return fast_path.read_prefixes(decoder, rest, leads)
 
     def _layouts(
-        self, requests: Sequence[Request]
+        self, requests: Sequence[Request], packed: bool
     ) -> Iterator[tuple[tuple[int, ...], int, list[list[int]]]]:
         """Yields each batch's tail, its sequences for an image, and this host's rows of requests.
 
-        All hosts get batches of the same shapes, with empty rows where one has too few.
+        All hosts get batches of the same shapes, with empty rows where one has too few. Where
+        replies are `packed`, spare sequences cost nothing. A prompt with a lead, which is long,
+        then goes alone, since that needs the least padding and the fewest programs.
         """
         by_prompt: dict[Prompt, list[int]] = {}
         for index, request in enumerate(requests):
@@ -186,7 +188,8 @@ class TextGenerator:
         by_shape: dict[tuple[tuple[int, ...], int, int], list[list[int]]] = {}
         for prompt, indices in by_prompt.items():
             for row in _chunks(indices, self.batch_size):
-                sequences = min(self.batch_size, _power_of_two(len(row)))
+                wanted = self.batch_size if packed and prompt.lead else _power_of_two(len(row))
+                sequences = min(self.batch_size, wanted)
                 shape = prompt.tail, bucket(len(prompt.ids)), sequences
                 by_shape.setdefault(shape, []).append(row)
 

@@ -99,6 +99,8 @@ def pack_tightly(
     tail: Sequence[int], replies: Sequence[Sequence[Sequence[int]]], sequences: int
 ) -> Suffixes:
     """As `pack_suffixes`, but in one row, so that no image is padded to another's length."""
+    if len(replies) == 1:
+        return pack_suffixes(tail, replies, sequences)
     every = [reply for row in replies for reply in (*row, *[()] * (sequences - len(row)))]
     packed = pack_suffixes(tail, [every], len(every))
     (real,) = np.nonzero(packed.sequence[0] >= 0)
