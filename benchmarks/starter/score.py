@@ -3,7 +3,8 @@
     python -m benchmarks.starter.score COCO PHOTOBOOK [--model RUN] [--split val]
 
 There are ten groups of 16 of PhotoBook's writers, and each group describes `--each` COCO photos of
-its own. `--split val` takes other writers and other photos, for choosing settings.
+its own. Half of the group describes each photo, in turn. `--split val` takes other writers and
+other photos, for choosing settings.
 """
 
 import argparse
@@ -62,8 +63,12 @@ def main() -> None:
         personas = [model.enroll(list(map(_text_alone, writer.examples))) for writer in writers]
         said = [
             Row(image=photo.id, subject=w.name, prediction=text, references=tuple(photo.captions))
-            for photo in own
-            for w, text in zip(writers, model.describe(photo.path, personas)[0], strict=True)
+            for place, photo in enumerate(own)
+            for w, text in zip(
+                writers[place % 2 :: 2],
+                model.describe(photo.path, personas[place % 2 :: 2])[0],
+                strict=True,
+            )
         ]
         for name, share in _voice(writers, said).items():
             voice[name].append(share)

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from deper_jax.data.text.claims import things_named
 from deper_jax.data.text.function_words import FUNCTION_WORDS
 from deper_jax.data.text.loops import before_loop
 from deper_jax.data.text.vocabulary import words_of
@@ -12,10 +13,11 @@ from deper_jax.data.text.wording import Frame, Wording, function_words
 from deper_jax.models.vlm.generation import Reply
 
 # Markup, the number of an item in a list, a count of pages, or a second line.
-SCRAPS = re.compile(r"[*#_<>|\[\]{}\n]|(?:^|\s)-?\d+[.)](?:\s|$)|\b\d+ of \d+\b")
+SCRAPS = re.compile(r"[*#_<>|\[\]{}\n]|(?:^|\s)-?\d+[.):](?:\s|$)|\b\d+ of \d+\b")
+_STUTTER = re.compile(r"\b(\w+) \1\b", re.IGNORECASE)
 
 # The weights of what speaks for a candidate, chosen on PhotoBook's validation writers.
-_CERTAINTY, _AGREEMENT, _LENGTH, _WORDS = 1.0, 1.0, 1.0, 1.0
+_CERTAINTY, _AGREEMENT, _LENGTH, _WORDS, _ECHO, _DOUBT = 1.0, 1.0, 2.0, 2.0, 0.7, 20.0
 
 
 class Candidate(NamedTuple):
@@ -34,8 +36,8 @@ class Candidate(NamedTuple):
     @property
     def is_broken(self) -> bool:
         text = self.reply.text
-        faulty = self.reply.truncated or SCRAPS.search(text) or before_loop(text) != text
-        return bool(faulty) or not _content(self.body)
+        faulty = SCRAPS.search(text) or _STUTTER.search(text) or before_loop(text) != text
+        return self.reply.truncated or bool(faulty) or not _content(self.body)
 
     @property
     def text(self) -> str:
@@ -47,27 +49,47 @@ class Candidate(NamedTuple):
 
 
 def best_of(
-    candidates: Sequence[Candidate], wording: Wording | None, fits: int | None
+    candidates: Sequence[Candidate],
+    wording: Wording | None,
+    fits: int | None,
+    chance_of: Callable[[set[str]], float],
 ) -> Candidate:
-    """The best candidate that is whole and has at most `fits` characters, if there is one."""
-    contents = [_content(candidate.body) for candidate in candidates]
+    """The best candidate that is whole and has at most `fits` characters, if there is one.
 
-    def merit(place: int) -> tuple[bool, bool, float]:
+    `chance_of` says how likely some things are to be in the picture. It is slow, so it is not
+    asked about a candidate that could not win anyway.
+    """
+    if len(candidates) == 1:
+        return candidates[0]
+    contents = [set(_content(candidate.body)) for candidate in candidates]
+
+    def merit(place: int) -> tuple[tuple[bool, ...], float]:
         candidate, others = candidates[place], contents[:place] + contents[place + 1 :]
-        score = _CERTAINTY * _certainty(candidate.reply)
-        score += _AGREEMENT * _agreement(contents[place], others)
+        agreement = _agreement(contents[place], others)
+        score = _CERTAINTY * _certainty(candidate.reply) + _AGREEMENT * agreement
+        score -= _ECHO * (len(_content(candidate.body)) - len(contents[place]))
         if wording is not None and candidate.frame is not None:
             words = max(1, len(candidate.body.split()))
             score -= _LENGTH * abs(math.log(words / candidate.frame.words))
             score += _WORDS * _familiarity(candidate.body, wording)
-        return not candidate.is_broken, fits is None or len(candidate.text) <= fits, score
+        fitting = fits is None or len(candidate.text) <= fits
+        # One that shares no word with another is off the subject, and only seems beyond doubt.
+        return (not candidate.is_broken, fitting, agreement > 0), score
 
-    return candidates[max(range(len(candidates)), key=merit)]
+    best = candidates[0]
+    highest: tuple[tuple[bool, ...], float] = (), 0.0
+    for place in sorted(range(len(candidates)), key=merit, reverse=True):
+        rank, score = merit(place)
+        if (rank, score) > highest:
+            score -= _DOUBT * (1 - chance_of(things_named(candidates[place].body)))
+        if (rank, score) > highest:
+            best, highest = candidates[place], (rank, score)
+    return best
 
 
-def _content(body: str) -> set[str]:
+def _content(body: str) -> list[str]:
     """The stems of the words that say what is in the picture."""
-    return {word[:5].rstrip("s") for word in words_of(body) if word not in FUNCTION_WORDS["en"]}
+    return [word[:5].rstrip("s") for word in words_of(body) if word not in FUNCTION_WORDS["en"]]
 
 
 def _certainty(reply: Reply) -> float:

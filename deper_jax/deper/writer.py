@@ -9,6 +9,7 @@ from deper_jax.data.text.wording import Frame, Wording
 from deper_jax.deper.candidates import Candidate, best_of
 from deper_jax.deper.graphics import describe_graphic
 from deper_jax.deper.methods import DeperMethod, Method
+from deper_jax.deper.witness import Witness
 from deper_jax.models.vlm.describing import Decoding, Order
 from deper_jax.models.vlm.generation import Reply, Request, TextGenerator
 from deper_jax.storage.persona import Persona
@@ -34,9 +35,10 @@ class Writer:
             untuned = TextGenerator(method.backbone)
             if phrase := describe_graphic(untuned, open_image(picture), tokens):
                 return [Order.done(_framed(phrase, wording or _PLAIN)) for wording in wordings]
-        return list(map(self._order, method.requests(tokens, personas), wordings))
+        order = functools.partial(self._order, Witness(method.backbone, tokens))
+        return list(map(order, method.requests(tokens, personas), wordings))
 
-    def _order(self, request: Request, wording: Wording | None) -> Order:
+    def _order(self, witness: Witness, request: Request, wording: Wording | None) -> Order:
         count = 1 if self.decoding.temperature else self.method.config.describing.candidates
         if count == 1 and wording is None:
             return Order.of(request)
@@ -47,10 +49,11 @@ class Writer:
             request._replace(variant=n, given=tuple(encode(f.start)) if f and f.start else ())
             for n, f in enumerate(frames)
         ]
-        return Order(requests, functools.partial(self._finish, requests, frames, wording))
+        return Order(requests, functools.partial(self._finish, witness, requests, frames, wording))
 
     def _finish(
         self,
+        witness: Witness,
         requests: Sequence[Request],
         frames: Sequence[Frame | None],
         wording: Wording | None,
@@ -60,7 +63,8 @@ class Writer:
             reply._replace(log_probabilities=reply.log_probabilities[len(request.given) :])
             for request, reply in zip(requests, replies, strict=True)
         ]
-        best = best_of(list(map(Candidate, own, frames)), wording, self.decoding.max_chars)
+        candidates = list(map(Candidate, own, frames))
+        best = best_of(candidates, wording, self.decoding.max_chars, witness.chance_of)
         return best.reply._replace(text=best.text)
 
 

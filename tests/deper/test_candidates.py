@@ -11,8 +11,21 @@ def candidate(text, frame=None, certainty=-1.0, truncated=False):
     return Candidate(Reply([], text, truncated, [certainty]), frame)
 
 
-def best(*candidates, wording=None, fits=None):
-    return best_of(candidates, wording, fits).text
+def best(*candidates, wording=None, fits=None, chance_of=lambda _: 1.0):
+    return best_of(candidates, wording, fits, chance_of).text
+
+
+def test_a_thing_that_is_in_doubt_loses_against_the_majority_and_no_loser_is_checked():
+    asked = []
+
+    def chance_of(names):
+        asked.append(names)
+        return 0.05 if "train" in names else 0.99
+
+    texts = {"two trains": -1, "a white train": -2, "a white bus": -3, "a white van": -4}
+    candidates = (candidate(text, certainty=certainty) for text, certainty in texts.items())
+    assert best(*candidates, chance_of=chance_of) == "a white bus"
+    assert asked == [{"train"}, {"train"}, {"bus"}]
 
 
 def test_an_object_that_one_candidate_alone_names_loses():
@@ -29,6 +42,7 @@ def test_of_equals_the_likelier_one_wins():
     [
         candidate("a dog -1 of 2", certainty=0),
         candidate("1. a dog", certainty=0),
+        candidate("a dog dog", certainty=0),
         candidate("a dog on a mat, a dog on a mat, a dog on a mat", certainty=0),
         candidate("a dog on", certainty=0, truncated=True),
         candidate("it is a", certainty=0),
@@ -52,6 +66,15 @@ def test_a_persons_length_and_small_words_count_and_their_frame_is_kept():
     texts = ["a man", "a man in the hat", "a man with a hat", "a man with a hat and a hat stand"]
     found = best(*(candidate(f"do you have {text}.", ASKING) for text in texts), wording=wording)
     assert found == "do you have a man with a hat?"
+
+
+def test_a_remark_that_names_nothing_does_not_win_by_being_beyond_doubt():
+    texts = ["lol", "a laptop on a desk", "a laptop"]
+    assert "laptop" in best(*map(candidate, texts), chance_of=lambda names: 0.5 if names else 1)
+
+
+def test_a_mark_straight_after_the_opening_is_dropped():
+    assert best(candidate("do you have? A dog", ASKING)) == "do you have a dog?"
 
 
 def test_a_text_that_broke_off_gets_no_closing():

@@ -9,7 +9,10 @@ from deper_jax import Personalizer, Trial
 from deper_jax.storage import starters
 
 # Personas are tied to these weights, so a line here never changes.
-WEIGHTS = {"starter-1": "efe7f57894d827cf1c1e1bb46f6e910a45b3efde87ef3b6e1822eb6474fc53f0"}
+WEIGHTS = {
+    "starter-1": "efe7f57894d827cf1c1e1bb46f6e910a45b3efde87ef3b6e1822eb6474fc53f0",
+    "starter-2": "4c32c6db1b89642d59bc0c3553ca757beb45f91a56a1fbb27f84cd8d3270ff7d",
+}
 EXAMPLES = {
     "coffee": (
         "espresso in red cup",

@@ -69,6 +69,12 @@ def claims(text: str) -> set[Claim]:
     return {claim for name, claim in found if not (beside_animal and _singular(name) in _KIN)}
 
 
+def things_named(text: str) -> set[str]:
+    """Returns the text's own words, in the singular, for the things that it claims to be there."""
+    names = (name for clause in _clauses(text) for name in _asserted(clause))
+    return {_singular(name) for name in names if _classes()[name]}
+
+
 def classes_mentioned(text: str) -> set[str]:
     """Returns each class that a person's caption gives grounds for, even as in "train station"."""
     return {

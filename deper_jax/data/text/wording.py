@@ -60,7 +60,8 @@ class Frame:
         """What a text that begins with `start` says, without a frame of the model's own."""
         opening, body, _ = Framed.of(text)
         if self.opening:  # "In this photo" may well go on with "there is".
-            body = f"{opening} {body}".strip()[len(self.opening) :].lstrip()
+            body = f"{opening} {body}".strip()[len(self.opening) :]
+        body = body.lstrip(" ,;:.!?")
         return body if self.article else _ARTICLE.sub("", body)
 
     def around(self, body: str) -> str:
