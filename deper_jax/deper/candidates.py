@@ -9,11 +9,13 @@ from deper_jax.data.text.claims import things_named
 from deper_jax.data.text.function_words import FUNCTION_WORDS
 from deper_jax.data.text.loops import before_loop
 from deper_jax.data.text.vocabulary import words_of
-from deper_jax.data.text.wording import Frame, Wording, function_words
+from deper_jax.data.text.wording import Frame, Wording, function_words, is_english
 from deper_jax.models.vlm.generation import Reply
 
 # Markup, the number of an item in a list, a count of pages, or a second line.
-SCRAPS = re.compile(r"[*#_<>|\[\]{}\n]|(?:^|\s)-?\d+[.):](?:\s|$)|\b\d+ of \d+\b")
+SCRAPS = re.compile(
+    r"[*#_<>|\[\]{}\n]|(?:^|(?<=[.!?:] ))\d+[.):](?:\s|$)|\b\d+[.)] (?=[a-z])|-?\b\d+ of \d+\b"
+)
 _STUTTER = re.compile(r"\b(\w+) \1\b", re.IGNORECASE)
 
 # The weights of what speaks for a candidate, chosen on PhotoBook's validation writers.
@@ -30,14 +32,14 @@ class Candidate(NamedTuple):
     def body(self) -> str:
         """What it says, up to any loop or scrap."""
         text = before_loop(self.reply.text, self.reply.truncated)
-        text = next(filter(None, (part.strip(" ,;:-") for part in SCRAPS.split(text))), "")
+        text = next(filter(None, (part.strip(" ,;:-") for part in SCRAPS.split(text))), text)
         return self.frame.body_of(text) if self.frame else text
 
     @property
     def is_broken(self) -> bool:
         text = self.reply.text
         faulty = SCRAPS.search(text) or _STUTTER.search(text) or before_loop(text) != text
-        return self.reply.truncated or bool(faulty) or not _content(self.body)
+        return self.reply.truncated or self.reply.looped or bool(faulty) or not _content(self.body)
 
     @property
     def text(self) -> str:
@@ -81,7 +83,8 @@ def best_of(
     for place in sorted(range(len(candidates)), key=merit, reverse=True):
         rank, score = merit(place)
         if (rank, score) > highest:
-            score -= _DOUBT * (1 - chance_of(things_named(candidates[place].body)))
+            body = candidates[place].body
+            score -= _DOUBT * (1 - chance_of(things_named(body) if is_english([body]) else set()))
         if (rank, score) > highest:
             best, highest = candidates[place], (rank, score)
     return best

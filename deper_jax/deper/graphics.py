@@ -4,6 +4,7 @@ A model that was taught to describe photographs would invent a scene for them.
 """
 
 import re
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,8 @@ _FLAT = 0.2  # The share of a graphic's pixels, at the least, that are like thei
 _LIKELY = 0.08  # The probability of all kinds together, which is under 0.01 for photographs.
 _SURE, _FAIRLY_SURE, _UNSURE = 0.8, 0.6, 0.3  # That of a title's least likely token.
 _TITLE_TOKENS, _MAGNIFIED = 32, 1024
+# Pictures are read in threads, and devices would hang on programs that reach them in two orders.
+_one_at_a_time = threading.Lock()
 
 
 class _Reading(NamedTuple):
@@ -41,12 +44,17 @@ class _Reading(NamedTuple):
     certainty: float
 
 
-def describe_graphic(generator: TextGenerator, image: Image.Image, tokens: ImageTokens) -> str:
-    """Returns a phrase such as 'a pie chart labelled "Pets"', or nothing for a photograph."""
-    if flatness(image) < _FLAT or not (kind := _kind_of(generator, tokens)):
-        return ""
-    title = _title_of(generator, image, tokens)
-    return f'a {kind} {_VERBS.get(kind, "labelled")} "{title}"' if title else f"a {kind}"
+def describe_graphic(
+    generator: TextGenerator, image: Image.Image, tokens: ImageTokens
+) -> list[str]:
+    """Returns 'a pie chart labelled "Pets"' and then "a pie chart", or nothing for a photograph."""
+    if flatness(image) < _FLAT:
+        return []
+    with _one_at_a_time:
+        if not (kind := _kind_of(generator, tokens)):
+            return []
+        title = _title_of(generator, image, tokens)
+    return [f'a {kind} {_VERBS.get(kind, "labelled")} "{title}"'] * bool(title) + [f"a {kind}"]
 
 
 def flatness(image: Image.Image) -> float:

@@ -14,7 +14,7 @@ from deper_jax.models.vlm.describing import Decoding, Order
 from deper_jax.models.vlm.generation import Reply, Request, TextGenerator
 from deper_jax.storage.persona import Persona
 
-# For a persona that has no wording of its own, such as the average one.
+# For the average of made-up voices, which is no one's manner, and for graphics.
 _PLAIN = Wording((Frame(opening="", article="a", closing=".", case="sentence", words=12),))
 
 
@@ -30,11 +30,12 @@ class Writer:
         if not isinstance(method, DeperMethod):
             return list(map(Order.of, method.requests(picture, personas)))
         settings, tokens = method.config.describing, method.inputs.frozen.image_tokens(picture)
-        wordings = [each.wording or _PLAIN if settings.wording else None for each in personas]
+        neutral = _PLAIN if method.config.data.manner_only else None
+        wordings = [each.wording or neutral if settings.wording else None for each in personas]
         if settings.graphics:
             untuned = TextGenerator(method.backbone)
-            if phrase := describe_graphic(untuned, open_image(picture), tokens):
-                return [Order.done(_framed(phrase, wording or _PLAIN)) for wording in wordings]
+            if phrases := describe_graphic(untuned, open_image(picture), tokens):
+                return [Order.done(self._framed(phrases, each or _PLAIN)) for each in wordings]
         order = functools.partial(self._order, Witness(method.backbone, tokens))
         return list(map(order, method.requests(tokens, personas), wordings))
 
@@ -67,8 +68,8 @@ class Writer:
         best = best_of(candidates, wording, self.decoding.max_chars, witness.chance_of)
         return best.reply._replace(text=best.text)
 
-
-def _framed(phrase: str, wording: Wording) -> str:
-    """The phrase begins with "a", which gives way to the person's article or to their praise."""
-    frame = wording.usual()[0]
-    return frame.around(f"{frame.article} {phrase.removeprefix('a ')}".lstrip())
+    def _framed(self, phrases: Sequence[str], wording: Wording) -> str:
+        """The first phrase that fits. Its "a" gives way to the person's article or praise."""
+        frame, limit = wording.usual()[0], self.decoding.max_chars
+        texts = [frame.around(f"{frame.article} {p.removeprefix('a ')}".lstrip()) for p in phrases]
+        return next((text for text in texts if limit is None or len(text) <= limit), texts[-1])

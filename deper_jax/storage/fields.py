@@ -15,7 +15,7 @@ LENGTHS = ("stages.*.steps", "stages.*.epochs", "stages.*.min_steps", "stages.*.
 # Fields that change where and how a run works, or what follows training, but not what it learns.
 _CIRCUMSTANCES = (
     *("name", "stop_after", "mesh.*", "logging.*", "cache.*", "evaluation.*", "refine.*"),
-    *("describing.*", *LOCATIONS),
+    *("describing.*", "prompt.few_shot_turns", *LOCATIONS),
 )
 _INPUTS = {
     "study": "the study's contents differ",

@@ -79,3 +79,28 @@ def test_a_mark_straight_after_the_opening_is_dropped():
 
 def test_a_text_that_broke_off_gets_no_closing():
     assert best(candidate("do you have a man in", ASKING, truncated=True)) == "do you have a man in"
+
+
+def test_a_reply_whose_loop_was_cut_comes_last():
+    looped = Candidate(Reply([], "a man on a horse", False, [0], looped=True), None)
+    assert best(looped, candidate("a horse", certainty=-9)) == "a horse"
+
+
+@pytest.mark.parametrize(
+    ("examples", "reply", "expected"),
+    [
+        (["A dog."], "A bus with the number 42.", "A bus with the number 42."),
+        (["A dog."], "A picture of a dog hangs there.", "A picture of a dog hangs there."),
+        (["A dog."], "There is a cat.", "A cat."),
+        (["A dog."], 'A sign that says "Stop."', 'A sign that says "Stop."'),
+        (["A dog."], "一只猫在沙发上。", "一只猫在沙发上。"),
+        (["I see dogs playing.", "I see snow."], "I see a man.", "I see a man."),
+        (["There are old coins."], "There are a man and a dog.", "There is a man and a dog."),
+        (["Do you have a dog?"], "Do you have a cat. It is black.", "Do you have a cat?"),
+        (["A dog.", "The kitchen.", "Hello Kitty doll on a bed."], "A cat.", "A cat."),
+        (["Ein Hund auf der Wiese.", "Die Katze ist da."], "An der Wand.", "An der Wand."),
+    ],
+)
+def test_a_frame_leaves_the_sense_and_the_grammar_alone(examples, reply, expected):
+    wording = Wording.of(examples)
+    assert best(candidate(reply, wording.usual()[0]), wording=wording) == expected

@@ -2,7 +2,9 @@
 
 import hashlib
 
+import pytest
 import skimage.data
+from matplotlib.figure import Figure
 from PIL import Image
 
 from deper_jax import Personalizer, Trial
@@ -42,13 +44,32 @@ def test_each_starter_is_small_and_unchanged():
         assert not any('"/' in path.read_text() for path in folder.glob("*.json"))
 
 
-def test_a_few_texts_give_two_manners():
-    model = Personalizer.load()
-    personas = [
+@pytest.fixture(scope="module")
+def model():
+    return Personalizer.load()
+
+
+@pytest.fixture(scope="module")
+def personas(model):
+    return [
         model.enroll([Trial(image=photo(k), description=v[who]) for k, v in EXAMPLES.items()])
         for who in range(2)
     ]
-    ((brief, full),) = model.describe(photo("chelsea"), personas, max_tokens=24)
+
+
+def test_a_few_texts_give_two_manners(model, personas):
+    ((brief, full),) = model.describe(photo("chelsea"), personas, max_tokens=32)
     assert "cat" in brief and brief.islower() and not brief.endswith(".")
-    assert "cat" in full and full[0].isupper() and full.endswith(".")
+    assert "cat" in full and full.startswith("There is a") and full.endswith(".")
     assert len(brief.split()) < len(full.split())
+
+
+def test_a_chart_is_called_one_in_each_manner(model, personas, tmp_path):
+    figure = Figure()
+    axes = figure.subplots()
+    axes.bar(["Cats", "Dogs", "Fish"], [3, 5, 2])
+    axes.set_title("Pets at Home", size=20)
+    figure.savefig(tmp_path / "chart.png")
+    assert model.describe(tmp_path / "chart.png", personas) == [
+        ['bar chart labelled "Pets at Home"', 'There is a bar chart labelled "Pets at Home".']
+    ]

@@ -14,11 +14,12 @@ def _any(words: str) -> str:
 
 
 _REMARK = _any(
-    """o+h+ a+h+ aw+ wo+w whoa omg hm+ u+m+ uh hi hey hello ahoy yo ok okay so and but also now
-    then today yes yeah yep yup nope just maybe perhaps probably possibly apparently basically
+    """o+h+ a+h+ aw+ wo+w whoa omg hm+ u+m+ uh ok okay so and but also now
+    then yes yeah yep yup nope maybe perhaps probably possibly apparently basically
     honestly obviously clearly behold voil[aà] another here"""
 )
 _ALONE = _any("no well right great cool nice look alt alt_text image_description description id")
+_GREETING = _any("hi hey hello ahoy yo today just")  # They also begin names: "Hello Kitty".
 _PRAISE = _any("lovely beautiful nice great cool cute gorgeous adorable wonderful amazing fine")
 _PICTURE = _any("image picture pic photo photograph shot snapshot snap scene view close[-_]?up")
 _WHICH = _any("first second third last next other")
@@ -44,6 +45,7 @@ _PHRASES = (
     rf"(?:what|such) an? {_PRAISE}",
     rf"(?:{_ALONE}|pictured|shown)(?=[,:.!]| (?:i|do) )",
     _any("how_about what_about (?:take_a_)?look_at check_out have got love(?=_th)"),
+    rf"{_GREETING}(?=[,:.!…]| {_any('a an the i we you do this that there here it my')}\b)",
     _REMARK,
 )
 _OPENING = re.compile(rf"(?:(?:{'|'.join(_PHRASES)})(?:[,:.!…]{{0,3}} )(?=\S)){{0,4}}", re.I)

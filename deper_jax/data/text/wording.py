@@ -8,18 +8,27 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeVar
 
 from deper_jax.data.text.frames import Framed
+from deper_jax.data.text.function_words import FUNCTION_WORDS
 from deper_jax.data.text.masking import masked
 from deper_jax.data.text.vocabulary import words_of
 
 Case = Literal["lower", "sentence", "title", "upper"]
 _Value = TypeVar("_Value", bound=Hashable)
 
-# Texts without an opening are less alike than those with the same one.
-_NO_OPENING = 0.7
+# Texts without an opening are less alike than those with the same one, and less still where
+# their articles differ.
+_SAME_ARTICLE, _OTHER_ARTICLE = 0.7, 0.35
 _ARTICLE = re.compile(r"^(?:an?|the) (?!(?:few|lot|little) )", re.IGNORECASE)
 # Someone who begins so has left nothing out.
 _NEEDS_NO_ARTICLE = re.compile(
-    r"(?:\d+|one|two|three|four|five|six|some|someone|several|many|lots|my|our|people)\b", re.I
+    r"(?:\d+|one|two|three|four|five|six|some|someone|several|many|my|our|snow|water|food|grass"
+    r"|(?:\w+ )?(?:\w{2,}[^\Wsuia]s|people|children|men|women))\b",
+    re.IGNORECASE,
+)
+_ONE_THING = re.compile(r"an? (?!(?:few|lot|couple|number) )", re.IGNORECASE)
+_HAS_A_STOP = re.compile(r'(?:[.!?]["”]|[。！？।؟])$')
+_FOREIGN = re.compile(
+    r"d(?:e|er|ie|as|en|em|es|u)|eine?|een|het|l[ae]s?|el|los|il|un[aeo]?|uma|und"
 )
 _QUOTED = re.compile(r'("[^"]*")')
 _SMALL_WORDS = re.compile(r"an?|the|and|or|but|of|in|on|at|to|by|for|with")
@@ -42,8 +51,10 @@ class Frame:
     words: int
 
     @classmethod
-    def of(cls, text: str) -> Self:
+    def of(cls, text: str, english: bool = True) -> Self:
         framed = Framed.of(text)
+        if not english:
+            return cls("", "a", framed.closing, _case_of(text), max(1, len(text.split())))
         words = max(1, len(framed.body.split()))
         article = framed.article or "a" * bool(_NEEDS_NO_ARTICLE.match(framed.body))
         return cls(framed.opening, article, framed.closing, _case_of(text), words)
@@ -61,6 +72,8 @@ class Frame:
         opening, body, _ = Framed.of(text)
         if self.opening:  # "In this photo" may well go on with "there is".
             body = f"{opening} {body}".strip()[len(self.opening) :]
+        elif _ONE_THING.match(opening) or not _ARTICLE.match(body):
+            body = f"{opening} {body}"  # "A picture of a dog" may hang on a wall.
         body = body.lstrip(" ,;:.!?")
         return body if self.article else _ARTICLE.sub("", body)
 
@@ -70,9 +83,14 @@ class Frame:
             body = body[:1].lower() + body[1:] if _ARTICLE.match(body) else body
         elif self.case == "sentence":
             body = _capitalized(body)
+        if "?" in self.closing:
+            body = re.split(r"(?<=\w{3})\. (?=[A-Z])", body)[0]
+        opening, closing = self.opening, "" if _HAS_A_STOP.search(body) else self.closing
+        if _ONE_THING.match(body):
+            opening = re.sub(r"(?<=here )are$", "is", opening)
         parts = _QUOTED.split(body)
         parts[::2] = [_in_case(part, self.case) for part in parts[::2]]
-        text = f"{self.opening} {''.join(parts)}{self.closing}".strip()
+        text = f"{opening} {''.join(parts)}{closing}".strip()
         return text if self.case == "lower" else _capitalized(text)
 
 
@@ -90,7 +108,8 @@ class Wording:
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         counts = collections.Counter(w for t in texts for w in function_words(Framed.of(t).body))
-        frames = sorted(map(Frame.of, texts), key=dataclasses.astuple)
+        english = is_english(texts)
+        frames = sorted((Frame.of(text, english) for text in texts), key=dataclasses.astuple)
         return cls(tuple(frames), dict(sorted(counts.items())))
 
     def __add__(self, other: "Wording") -> "Wording":
@@ -108,6 +127,8 @@ class Wording:
             opening: sum(_likeness(opening, other) * len(by_opening[other]) for other in by_opening)
             for opening in by_opening
         }
+        if (bare := (frozenset[str](), "")) in likeness:  # In a tie, articles are kept.
+            likeness[bare] -= 1e-6
         best = max(likeness.values()) - 1e-9
         return [self._blend(by_opening[each]) for each in by_opening if likeness[each] > best]
 
@@ -142,6 +163,16 @@ class Wording:
         )
 
 
+def is_english(texts: Iterable[str]) -> bool:
+    """False where the articles of other languages are common beside the small words of English.
+
+    `language_of` needs more text than five examples, and a dictionary.
+    """
+    words = [word for text in texts for word in words_of(text)]
+    foreign = sum(bool(_FOREIGN.fullmatch(word)) for word in words)
+    return foreign <= sum(word in FUNCTION_WORDS["en"] and len(word) > 1 for word in words) / 2
+
+
 def function_words(body: str) -> list[str]:
     """The function words and marks of a text without a frame, in lower case."""
     tokens = re.findall(r"\w+|[,;:&/(-]", masked(body).lower())
@@ -154,7 +185,7 @@ def _opening_of(frame: Frame) -> tuple[frozenset[str], str]:
 
 def _likeness(one: Any, other: Any) -> float:
     if not one[0] or not other[0]:
-        return _NO_OPENING * (one == other)
+        return _SAME_ARTICLE if one == other else _OTHER_ARTICLE * (one[0] == other[0])
     return len(one[0] & other[0]) / len(one[0] | other[0])
 
 

@@ -49,13 +49,14 @@ class Request(NamedTuple):
 class Reply(NamedTuple):
     """A generated answer, and whether it was cut at the limit on tokens.
 
-    A candidate's has the `log_probabilities` of its tokens.
+    A candidate's has the `log_probabilities` of its tokens. If it `looped`, its text ends sooner.
     """
 
     tokens: list[int]
     text: str
     truncated: bool
     log_probabilities: Sequence[float] = ()
+    looped: bool = False
 
 
 class _Batch(NamedTuple):
@@ -119,7 +120,7 @@ class TextGenerator:
                 truncated = ended == text and not decoded.stopped[place]
                 chances = decoded.log_probabilities
                 chances = () if chances is None else chances[place][: len(tokens)].tolist()
-                replies[index] = Reply(tokens, ended, truncated, chances)
+                replies[index] = Reply(tokens, ended, truncated, chances, ended != text)
         return [replies[index] for index in range(len(requests))]
 
     def losses(
