@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.starter.photobook import EXAMPLES, GROUPS, WRITERS, Writer, by_rule, writer_groups
 from deper_jax import Personalizer, Trial
 from deper_jax.data.coco.folder import CocoFolder
-from deper_jax.data.files import digest
+from deper_jax.data.files import digest, write_json
 from deper_jax.data.study.study import Study
 from deper_jax.data.text.description import Description
 from deper_jax.data.text.loops import before_loop
@@ -47,7 +47,7 @@ def main() -> None:
     add("--split", choices=("test", "val"), default="test")
     add("--each", type=int, default=10, help="photos for each group of writers")
     add("--groups", type=int, default=GROUPS, help="fewer groups, for a quick look")
-    add("--out", type=Path, help="a JSON file for every description")
+    add("--out", type=Path, help="a JSON file for every description, from which it resumes")
     args = parser.parse_args()
     run = Run.open(args.model or starter_folder())
     frozen = FrozenModels.load(run.config, run, run.config.cache.disk_gb)
@@ -56,28 +56,27 @@ def main() -> None:
     photos.sort(key=lambda photo: digest(photo.id))
 
     voice, rows, broken = collections.defaultdict(list), [], []
+    kept = json.loads(args.out.read_bytes()) if args.out and args.out.exists() else {}
     for number, writers in enumerate(writer_groups(Study.load(args.photobook), args.split)):
         if number == args.groups:
             break
         own = [photos[(number * args.each + place) % len(photos)] for place in range(args.each)]
         personas = [model.enroll(list(map(_text_alone, writer.examples))) for writer in writers]
-        said = [
-            Row(image=photo.id, subject=w.name, prediction=text, references=tuple(photo.captions))
-            for place, photo in enumerate(own)
-            for w, text in zip(
-                writers[place % 2 :: 2],
-                model.describe(photo.path, personas[place % 2 :: 2])[0],
-                strict=True,
-            )
-        ]
+        said = []
+        for place, photo in enumerate(own):
+            half = slice(place % 2, None, 2)
+            if (key := f"{number}/{photo.id}") not in kept:
+                (texts,) = model.describe(photo.path, personas[half])
+                kept[key] = [[text, is_broken(text)] for text in texts]
+                if args.out:
+                    write_json(args.out, kept)
+            given = {"image": photo.id, "references": tuple(photo.captions)}
+            for writer, (text, faulty) in zip(writers[half], kept[key], strict=True):
+                said.append(Row(subject=writer.name, prediction=text, **given))
+                broken.append(faulty)
         for name, share in _voice(writers, said).items():
             voice[name].append(share)
         rows += said
-        broken += [is_broken(row.prediction) for row in said]
-    if args.out:
-        args.out.write_text(
-            json.dumps([[r.image, r.subject, r.prediction] for r in rows], indent=0)
-        )
 
     print(f"Voice by chance: {1 / WRITERS:.3f}")
     for name, shares in voice.items():

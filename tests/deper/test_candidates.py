@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from deper_jax.data.text.wording import Frame, Wording
 from deper_jax.deper.candidates import Candidate, best_of
@@ -104,3 +106,15 @@ def test_a_reply_whose_loop_was_cut_comes_last():
 def test_a_frame_leaves_the_sense_and_the_grammar_alone(examples, reply, expected):
     wording = Wording.of(examples)
     assert best(candidate(reply, wording.usual()[0]), wording=wording) == expected
+
+
+PIECES = [*"'’\"“.,!?:-()*\n 1é猫", " a ", "I see ", "There are ", "dog", "dogs' ", " lol", "The "]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+
+
+@given(st.lists(TEXTS.filter(str.strip), min_size=1, max_size=3), TEXTS)
+def test_whatever_the_examples_and_the_other_reply_a_whole_text_keeps_its_subject(examples, other):
+    wording = Wording.of(examples)
+    frame = wording.usual()[0]
+    replies = candidate(other, frame, truncated=True), candidate(f"{frame.start} red fox", frame)
+    assert "red fox" in best(*replies, wording=wording).lower()

@@ -26,4 +26,4 @@ def _mask(found: regex.Match[str]) -> str:
     word = found[0].replace("'", "")
     if word in _NEUTRAL or word in FUNCTION_WORDS["en"]:
         return _NEUTRAL.get(word, word)
-    return "xing" if word.endswith("ing") else "x" * word[0].isalnum()
+    return "xing" if word.endswith("ing") else "x" * word[:1].isalnum()
