@@ -15,12 +15,14 @@ from deper_jax import DeperError, load_config
 from deper_jax.cli import plan as command
 from deper_jax.deper import abstract_models, stand_ins
 from deper_jax.deper.experiment import DeperExperiment
+from deper_jax.deper.stages import targets
 from deper_jax.gaze.experiment import GazeExperiment
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.sharding import posing_as
 from deper_jax.models.vlm import fast_path
 from deper_jax.models.vlm.chat import Chat
 from deper_jax.models.vlm.generation import Request
+from deper_jax.models.vlm.packing import pack_suffixes
 from deper_jax.plan import _advised, plan, plan_on, programs
 from deper_jax.training.mesh import Mesh
 from deper_jax.training.programs import Program, measure
@@ -45,6 +47,7 @@ def test_the_programs_are_those_of_a_real_run(fields, study, tiny_qwen2vl, monke
     monkeypatch.setattr(abstract_models, "RoughChat", lambda _: tokenizer)
     planned = {each.name: each.lowered for each in programs(config, Mesh())}
 
+    monkeypatch.setattr(targets, "packer_for", lambda _: pack_suffixes)  # As on an accelerator.
     experiment = DeperExperiment(config)
     experiment.set_up(None)
     method, trials = experiment.method, experiment.trials

@@ -95,6 +95,7 @@ class TextGenerator:
         check_decoding(max_tokens, temperature)
         replies, apart = {}, self.backbone.decoder.unstacked()
         for number, batch in enumerate(self._batches(requests)):
+            guidance = _guidance(requests, batch)
             decoded = self.team.run(
                 fast_path.generate,
                 self.backbone.decoder,
@@ -108,7 +109,7 @@ class TextGenerator:
                 max_tokens=max_tokens,
                 temperature=float(temperature),
                 key=jax.random.fold_in(jax.random.key(seed), number) if temperature else None,
-                guidance=self.team.split(_guidance(requests, batch)),
+                guidance=guidance and self.team.split(guidance),
                 apart=apart,
             )
             decoded = self.team.own(decoded)
