@@ -20,7 +20,7 @@ from deper_jax.models.vlm.describing import (
     TOGETHER,
     BatchDecoder,
     Decoding,
-    Order,
+    WorkOrder,
     describe_in_batches,
     read_picture,
 )
@@ -179,8 +179,10 @@ def _plain_backbone(
         cache_compilations()
         backbone = Backbone.load(name, dtype=dtype, max_pixels=max_pixels)
 
-        def orders(picture: Picture, _: Sequence[Author]) -> list[Order]:
-            return [Order.of(Request.plain(backbone, [read_picture(backbone, picture), prompt]))]
+        def orders(picture: Picture, _: Sequence[Author]) -> list[WorkOrder]:
+            return [
+                WorkOrder.of(Request.plain(backbone, [read_picture(backbone, picture), prompt]))
+            ]
 
         decoder = BatchDecoder(orders, TextGenerator(backbone), decoding)
         return describe_in_batches(asked, lambda _: decoder)

@@ -34,10 +34,10 @@ class Enrolled(NamedTuple):
     check: PersonaCheck | None
     subject: str | None
     learned: str
-    sample: "Sample | None"
+    sample: "SampleText | None"
 
 
-class Sample(NamedTuple):
+class SampleText(NamedTuple):
     """The persona's `description` of an `image`, and the person's `own`."""
 
     image: str
@@ -93,7 +93,7 @@ def enroll(
         first = trials[0]
         (texts,) = loaded.describe_each(first.image, [persona])
         if isinstance(texts, list):  # Otherwise it cannot be read, as the check has said.
-            sample = Sample(first.name or str(first.image), texts[0], first.description)
+            sample = SampleText(first.name or str(first.image), texts[0], first.description)
     learned = persona.wording.summary() if persona.wording else _NO_WORDS
     return Enrolled(persona, fit, trials[0].subject or None, learned, sample)
 

@@ -9,7 +9,7 @@ from deper_jax.data.text.claims import things_named
 from deper_jax.data.text.function_words import FUNCTION_WORDS
 from deper_jax.data.text.loops import before_loop
 from deper_jax.data.text.vocabulary import words_of
-from deper_jax.data.text.wording import Frame, Wording, function_words, is_english
+from deper_jax.data.text.wording import TextFrame, Wording, function_words, is_english
 from deper_jax.models.vlm.generation import Reply
 
 # Markup, the number of an item in a list, a count of pages, or a second line.
@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
     """A reply, and the frame that it was begun in, if any."""
 
     reply: Reply
-    frame: Frame | None
+    frame: TextFrame | None
 
     @property
     def body(self) -> str:

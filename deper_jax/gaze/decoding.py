@@ -1,6 +1,7 @@
 """Predicts gazing sequences and captions in batches. No result depends on the other pictures."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def predict_captions(
     beams = inputs.config.evaluation.beams
     run = functools.partial(search, model.captioner, max_words=max_words, beams=beams)
     captions = []
-    for out in map(Decoded._make, _in_batches(run, arrays, len(requests), inputs)):
+    for out in itertools.starmap(Decoded, _in_batches(run, arrays, len(requests), inputs)):
         if not out.finite:
             raise DeperError("The captioner gave NaN, so no caption is made.")
         words = out.tokens[: min(out.length, max_words)]
@@ -101,6 +102,6 @@ def _in_batches(
         for start in tqdm(range(0, len(share), size), desc="predicting", delay=2, leave=False):
             parts = [arrays(index) for index in share[start : start + size]]
             results = jax.device_get(run(*stacked(parts + parts[:1] * (size - len(parts)))))
-            yield from list(zip(*results, strict=True))[: len(parts)]
+            yield from list(zip(*jax.tree.leaves(results), strict=True))[: len(parts)]
 
     return hosts.spread(predict, range(count))

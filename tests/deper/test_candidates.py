@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deper_jax.data.text.wording import Frame, Wording
+from deper_jax.data.text.wording import TextFrame, Wording
 from deper_jax.deper.candidates import Candidate, best_of
 from deper_jax.models.vlm.generation import Reply
 
-ASKING = Frame(opening="do you have", article="a", closing="?", case="lower", words=5)
+ASKING = TextFrame(opening="do you have", article="a", closing="?", case="lower", words=5)
 
 
 def candidate(text, frame=None, certainty=-1.0, truncated=False):

@@ -41,7 +41,7 @@ _CASES = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Frame:
+class TextFrame:
     """One text's form. The `article` follows the `opening`, and `words` counts from there."""
 
     opening: str
@@ -98,7 +98,7 @@ class Frame:
 class Wording:
     """The frame of each of a person's texts, and how often they use each function word or mark."""
 
-    frames: tuple[Frame, ...]
+    frames: tuple[TextFrame, ...]
     function_words: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -109,7 +109,7 @@ class Wording:
     def of(cls, texts: Sequence[str]) -> Self:
         counts = collections.Counter(w for t in texts for w in function_words(Framed.of(t).body))
         english = is_english(texts)
-        frames = sorted((Frame.of(text, english) for text in texts), key=dataclasses.astuple)
+        frames = sorted((TextFrame.of(text, english) for text in texts), key=dataclasses.astuple)
         return cls(tuple(frames), dict(sorted(counts.items())))
 
     def __add__(self, other: "Wording") -> "Wording":
@@ -118,7 +118,7 @@ class Wording:
         )
         return Wording(self.frames + other.frames, dict(counts))
 
-    def usual(self) -> list[Frame]:
+    def usual(self) -> list[TextFrame]:
         """The frames to write in: one for each opening that is most like all of the person's."""
         by_opening = collections.defaultdict(list)
         for frame in self.frames:
@@ -149,12 +149,12 @@ class Wording:
             summary += f" Its commonest small words are {', '.join(favourites)}."
         return summary
 
-    def _blend(self, alike: Sequence[Frame]) -> Frame:
+    def _blend(self, alike: Sequence[TextFrame]) -> TextFrame:
         """The commonest of each part. Texts with this opening count thrice, since marks suit it."""
         votes = [*alike, *alike, *self.frames]
         case = _commonest(frame.case for frame in votes)
         spellings = [frame for frame in alike if frame.case == case] or alike
-        return Frame(
+        return TextFrame(
             opening=_commonest(frame.opening for frame in spellings),
             article=_commonest(sorted((frame.article for frame in alike), key=lambda a: a != "a")),
             closing=_commonest(frame.closing for frame in votes),
@@ -179,7 +179,7 @@ def function_words(body: str) -> list[str]:
     return [token for token in tokens if token not in ("x", "xing")]
 
 
-def _opening_of(frame: Frame) -> tuple[frozenset[str], str]:
+def _opening_of(frame: TextFrame) -> tuple[frozenset[str], str]:
     return frozenset(words_of(frame.opening)), "" if frame.opening else frame.article
 
 

@@ -52,18 +52,18 @@ class CountedDescription(Description):
     reply_tokens = 0
 
 
-class Order(NamedTuple):
+class WorkOrder(NamedTuple):
     """What one description takes: some `requests`, and a way to `finish` it from their replies."""
 
     requests: Sequence[Request]
     finish: Callable[[Sequence[Reply]], Reply]
 
     @classmethod
-    def of(cls, request: Request) -> "Order":
+    def of(cls, request: Request) -> "WorkOrder":
         return cls([request], operator.itemgetter(0))
 
     @classmethod
-    def done(cls, text: str) -> "Order":
+    def done(cls, text: str) -> "WorkOrder":
         return cls([], lambda _: Reply([], text, False))
 
 
@@ -78,7 +78,7 @@ class BatchDecoder(Generic[Voice]):
 
     def __init__(
         self,
-        orders: Callable[[Picture, Sequence[Voice]], list[Order]],
+        orders: Callable[[Picture, Sequence[Voice]], list[WorkOrder]],
         generator: TextGenerator,
         decoding: Decoding,
         usual_tokens: int = MAX_TOKENS,
@@ -88,7 +88,7 @@ class BatchDecoder(Generic[Voice]):
         if decoding.max_chars is not None:  # Three characters a token are ample for English.
             self._budget = min(self._budget, decoding.max_chars // 3 + LOOKAHEAD)
 
-    def decode(self, batch: Sequence[Order]) -> list[CountedDescription]:
+    def decode(self, batch: Sequence[WorkOrder]) -> list[CountedDescription]:
         """Where the budget of tokens proves too small, it grows, and the batch is decoded again."""
         seed, self._seed = self._seed, (self._seed + 1) % 2**32
         requests = [request for order in batch for request in order.requests]
@@ -114,7 +114,7 @@ class BatchDecoder(Generic[Voice]):
         max_chars = self.decoding.max_chars
         return reply.truncated and (max_chars is None or len(reply.text) <= max_chars + LOOKAHEAD)
 
-    def _ended(self, order: Order, reply: Reply) -> CountedDescription:
+    def _ended(self, order: WorkOrder, reply: Reply) -> CountedDescription:
         text = CountedDescription(reply.text, reply.truncated)
         for request in order.requests[:1]:
             text.prompt_tokens = len(request.prompt.ids) + len(request.prompt.tail)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from deper_jax.data.text.frames import Framed
 from deper_jax.data.text.masking import masked
-from deper_jax.data.text.wording import Frame, Wording
+from deper_jax.data.text.wording import TextFrame, Wording
 
 THINGS = st.sampled_from(["dog", "picture", "shot", "Miso", "van", "love", "7", "élève", "view"])
 
@@ -72,8 +72,8 @@ def test_a_text_is_put_into_the_usual_frame(texts, begins, model_says, result):
 def test_openings_that_are_equally_usual_are_all_kept():
     wording = Wording.of(["I see a cat.", "I see a bus.", "Is it a cat?", "Is it a bus?", "Oh a b"])
     assert set(wording.usual()) == {
-        Frame("I see", "a", ".", "sentence", 2),
-        Frame("Is it", "a", "?", "sentence", 2),
+        TextFrame("I see", "a", ".", "sentence", 2),
+        TextFrame("Is it", "a", "?", "sentence", 2),
     }
 
 

@@ -204,7 +204,7 @@ def test_candidates_begin_as_given_and_do_not_depend_on_their_batch(backbone, mo
     assert generator.generate(candidates[:0:-1], 12)[0].tokens == replies[3].tokens
     for reply in replies:
         loss = plain_loss(backbone.decoder, request.prompt, request.soft, reply.tokens)
-        assert -np.sum(reply.log_probabilities) == pytest.approx(loss, rel=1e-4)
+        assert -np.sum(reply.log_probabilities) == pytest.approx(float(loss), rel=1e-4)
 
 
 def test_a_lead_is_read_once_and_changes_nothing(backbone):
