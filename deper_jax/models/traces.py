@@ -17,6 +17,8 @@ from jax import export
 
 from deper_jax.data import files
 
+_SETTINGS = ("jax_default_matmul_precision", "jax_enable_x64")
+
 
 class Traced:
     """`jax.jit` of a function in this package. Its `static` arguments are given by name.
@@ -42,7 +44,7 @@ class Traced:
             return self._jitted(*arguments, **named)
         types = tuple((t.shape, t.dtype, t.weak_type) for t in map(jax.typeof, leaves))
         static = tuple((name, named[name]) for name in self._static)
-        settings = jax.config.values["jax_default_matmul_precision"], jax.config.x64_enabled
+        settings = tuple(jax.config.values[name] for name in _SETTINGS)
         return self._loaded(structure, types, static, settings)(*leaves)
 
     def _load(self, structure: Any, types: Any, static: Any, settings: Any) -> Any:
