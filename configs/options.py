@@ -54,7 +54,7 @@ def unknown_option(name: str, known: Sequence[str]) -> DeperError:
 
 
 def shrink(config: ConfigDict) -> None:
-    """Small open models and short stages, for a laptop. Prompts and splits stay as they are."""
+    """Small open models and short stages, for a laptop. The prompts' words and splits stay."""
     config.backbone.update(name="HuggingFaceTB/SmolVLM-256M-Instruct", max_pixels=512**2)
     config.encoder.update(name="facebook/dinov2-small", size=224)
     config.model.update(width=128, ffn_width=128, decoder_layers=2, dropout=0.0)

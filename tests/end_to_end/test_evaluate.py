@@ -49,7 +49,7 @@ def test_nll_and_own_wins_are_those_of_the_reference_model(run, study, tiny_qwen
 
     def nll(line, subject):
         persona = model.enroll(trials.trials_of(subject))
-        prompt, soft, _ = method.requests(study / "images" / line["image"], [persona])[0]
+        prompt, soft, *_ = method.requests(study / "images" / line["image"], [persona])[0]
         reply = method.backbone.chat.encode_reply(line["reference"])[:8]
         ids = torch.tensor([*prompt.ids, *prompt.tail, *reply])
         x = reference.get_input_embeddings()(ids.clip(0)).detach()
