@@ -63,7 +63,7 @@ def tune(
 
 @jax.jit
 def _loss(z: Array, model: Any, decoder: Decoder, targets: Targets) -> Array:
-    z = jnp.broadcast_to(z, (len(targets.suffixes.ids), 1, *z.shape))
+    z = jnp.broadcast_to(z, (len(targets.prefix.mask), 1, *z.shape))
     soft, shifts = (z, None) if model is None else model.adapt(z)
     return description_loss(decoder, targets, soft, shifts)
 
