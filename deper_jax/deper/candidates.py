@@ -78,10 +78,10 @@ def best_of(
         # One that shares no word with another is off the subject, and only seems beyond doubt.
         return (not candidate.is_broken, fitting, agreement > 0), score
 
-    best = candidates[0]
+    best, merits = candidates[0], list(map(merit, range(len(candidates))))
     highest: tuple[tuple[bool, ...], float] = (), 0.0
-    for place in sorted(range(len(candidates)), key=merit, reverse=True):
-        rank, score = merit(place)
+    for place in sorted(range(len(candidates)), key=merits.__getitem__, reverse=True):
+        rank, score = merits[place]
         if (rank, score) > highest:
             body = candidates[place].body
             score -= _DOUBT * (1 - chance_of(things_named(body) if is_english([body]) else set()))
