@@ -41,6 +41,7 @@ setup(
         f"jax{JAX}",
         "jaxtyping",
         "jinja2",
+        "llvmlite>=0.50,<0.51; sys_platform == 'linux' and platform_machine == 'x86_64'",
         "markdown-it-py>=4,<5",
         "matplotlib>=3.9",
         "ml-collections>=1.1",

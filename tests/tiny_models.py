@@ -102,8 +102,11 @@ def save_qwen2vl(folder, metadata=None, tied=True):
     return folder
 
 
-def save_qwen3vl(folder):
-    """Its heads are wider than the model's width gives, as in Qwen3-VL-4B."""
+def save_qwen3vl(folder, wide=False):
+    """Its heads are wider than the model's width gives, as in Qwen3-VL-4B.
+
+    A `wide` one has sizes that the CPU kernels take, and is stored in bfloat16.
+    """
     ids = _save_qwen2vl_metadata(folder)
     text = {name: ids[name] for name in ("vocab_size", "bos_token_id", "eos_token_id")}
     text |= {"hidden_size": 48, "intermediate_size": 64, "num_hidden_layers": 3, "head_dim": 16}
@@ -111,6 +114,10 @@ def save_qwen3vl(folder):
     text["rope_scaling"] = {"rope_type": "default", "mrope_section": [4, 2, 2]}
     vision = {"depth": 4, "hidden_size": 32, "intermediate_size": 40, "num_heads": 2}
     vision |= {"out_hidden_size": 48, "num_position_embeddings": 7**2}
+    if wide:
+        text |= {"hidden_size": 128, "intermediate_size": 192, "head_dim": 64, "vocab_size": 448}
+        text["rope_scaling"]["mrope_section"] = [16, 8, 8]
+        vision |= {"hidden_size": 128, "intermediate_size": 64, "out_hidden_size": 128}
     config = transformers.Qwen3VLConfig(
         text_config=text,
         vision_config=vision | {"deepstack_visual_indexes": [0, 2]},
@@ -119,7 +126,8 @@ def save_qwen3vl(folder):
     )
     model = randomise(transformers.Qwen3VLForConditionalGeneration(config))
     config.save_pretrained(folder)
-    tensors = {name: value.data for name, value in model.named_parameters()}
+    stored = torch.bfloat16 if wide else torch.float32
+    tensors = {name: value.data.to(stored) for name, value in model.named_parameters()}
     save_file(tensors, folder / "model.safetensors")
     sizes = {"shortest_edge": 4 * 32**2, "longest_edge": 16384 * 32**2}
     settings = {"size": sizes, "patch_size": 16, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}

@@ -10,6 +10,7 @@ import numpy as np
 from jax.sharding import PartitionSpec
 from jaxtyping import Array, Float, Int
 
+from deper_jax.models.kernels import calls as kernels
 from deper_jax.models.sharding import ROWS, device_kind, mesh_of, row_shards
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,12 @@ def attend_to_all(
         # What the kernel leaves in the padding could be NaN, which no later mask would hide.
         real = True if length is None else (jnp.arange(len(q)) < length)[:, None, None]
         return jnp.where(real, mixed[0], 0)
+
+    if kernels.suit(q, q.shape[2]):
+        visible = jnp.arange(len(k)) < (len(k) if length is None else length)
+        q, k, v = (x.swapaxes(0, 1) for x in (q * q.shape[2] ** -0.5, k, v))
+        mixed, _, total = kernels.attend(q, k, v, visible[None, None])
+        return (mixed / total).swapaxes(0, 1)
 
     def of_head(q: Array, k: Array, v: Array) -> Array:
         def of_token(query: Array) -> Array:

@@ -104,6 +104,10 @@ def device_kind(x: Array) -> str:
     return (default_device() if _posed or not device else device).device_kind
 
 
+def on_one_cpu(x: Any) -> bool:
+    return device_kind(x) == "cpu" and not mesh_of(x)
+
+
 def default_device() -> Any:
     """Returns this host's first device, or the one that it poses as."""
     return _posed[-1] if _posed else jax.local_devices()[0]

@@ -8,6 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from deper_jax.models.kernels.calls import InStack
+from deper_jax.models.linear import fits_kernel
+
 Layer = TypeVar("Layer", bound=nnx.Module)
 
 
@@ -22,7 +25,7 @@ class Sliced(tuple[Any, ...]):
 def stack(build: Callable[[nnx.Rngs], Layer], depth: int, rngs: nnx.Rngs) -> Layer:
     """Builds `depth` layers as one, whose parameters have a first axis of `depth`.
 
-    Run it with `jax.lax.scan`.
+    Run it with `scan`.
     """
     return jax.vmap(lambda key: build(nnx.Rngs(key)))(jax.random.split(rngs.params(), depth))
 
@@ -47,17 +50,39 @@ def scan(
     run: Callable[[Any, Layer, Any], tuple[Any, Any]],
     x: Any,
     layers: Layer,
-    inputs: Any,
+    inputs: Any = None,
     apart: Sequence[Layer] | None = None,
 ) -> tuple[Any, Any]:
     """Works like `jax.lax.scan` over `layers` and `inputs`, or unrolls the loop.
 
-    It is unrolled if `apart` holds the layers' `views`.
+    It is unrolled if `apart` holds the layers' `views`. Otherwise `run` gets an `InStack` for each
+    matrix that a kernel can read where it lies, and for each input that is one already.
     """
     if apart is None:
-        return jax.lax.scan(lambda x, each: run(x, *each), x, (layers, inputs))
+        return _scan_in_place(run, x, layers, inputs)
     once, outputs = jax.jit(run), []
     for index, layer in enumerate(apart):
         x, output = once(x, layer, jax.tree.map(lambda y, index=index: y[index], inputs))
         outputs.append(output)
     return x, jax.tree.map(lambda *ys: jnp.stack(ys), *outputs)
+
+
+def _scan_in_place(run: Callable[..., Any], x: Any, layers: Any, inputs: Any) -> tuple[Any, Any]:
+    def marked(path: Any, weight: jax.Array) -> jax.Array | InStack:
+        is_matrix = jax.tree_util.GetAttrKey("weight") in path[-2:]
+        return (
+            InStack(weight) if is_matrix and fits_kernel(jax.tree.leaves(x)[0], weight) else weight
+        )
+
+    given = jax.tree.map_with_path(marked, layers), inputs
+    leaves, structure = jax.tree.flatten(given, lambda leaf: isinstance(leaf, InStack))
+
+    def turn(x: Any, slices: list[jax.Array]) -> tuple[Any, Any]:
+        own = [
+            InStack(leaf.stack, each) if isinstance(leaf, InStack) else each
+            for leaf, each in zip(leaves, slices, strict=True)
+        ]
+        return run(x, *jax.tree.unflatten(structure, own))
+
+    indices = jnp.arange(len(jax.tree.leaves(layers)[0]), dtype=jnp.int32)
+    return jax.lax.scan(turn, x, [indices if isinstance(y, InStack) else y for y in leaves])

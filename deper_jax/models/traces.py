@@ -16,6 +16,7 @@ import jax
 from jax import export
 
 from deper_jax.data import files
+from deper_jax.models.kernels import calls as kernels
 
 _SETTINGS = ("jax_default_matmul_precision", "jax_enable_x64")
 
@@ -53,19 +54,26 @@ class Traced:
             return self._jitted(*arguments, **dynamic, **dict(static))
 
         call = re.sub(r" at 0x\w+", "", repr((self._name, structure, types, static, settings)))
-        path = files.cache_dir("traces", files.digest(_code(), call))
+        path = files.cache_dir("traces", files.digest(_code(), kernels.available(), call))
         with contextlib.suppress(OSError, zlib.error):  # Absent, or damaged.
-            return jax.jit(export.deserialize(bytearray(zlib.decompress(path.read_bytes()))).call)
+            return _callable(bytearray(zlib.decompress(path.read_bytes())))
         shapes = [jax.ShapeDtypeStruct(size, dtype, weak_type=weak) for size, dtype, weak in types]
-        content = export.export(jax.jit(flat))(*shapes).serialize()
+        ours = [export.DisabledSafetyCheck.custom_call(name) for name in kernels.TARGETS]
+        content = export.export(jax.jit(flat), disabled_checks=ours)(*shapes).serialize()
         with contextlib.suppress(OSError):
             files.write_atomically(path, zlib.compress(content))
-        return jax.jit(export.deserialize(content).call)
+        return _callable(content)
 
 
 def returned(kind: Any) -> Any:
     """Marks a NamedTuple as one that a `Traced` function may return."""
     return export.register_namedtuple_serialization(kind, serialized_name=kind.__name__)
+
+
+def _callable(content: bytearray) -> Any:
+    if any(name.encode() in content for name in kernels.TARGETS):
+        kernels.register()
+    return jax.jit(export.deserialize(content).call)
 
 
 def _keeps_traces() -> bool:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from deper_jax.errors import unknown
 from deper_jax.models.attention import attend_to_all
 from deper_jax.models.linear import Linear
+from deper_jax.models.stack import scan
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: jax.nn.gelu(x, approximate=False),
@@ -90,5 +91,5 @@ class TransformerBlock(nnx.Module):
 def run_blocks(
     blocks: TransformerBlock, x: Float[Array, "patches width"]
 ) -> Float[Array, "patches width"]:
-    """Runs a stack of blocks in turn, with `jax.lax.scan`."""
-    return jax.lax.scan(lambda x, block: (block(x), None), x, blocks)[0]
+    """Runs a stack of blocks in turn."""
+    return scan(lambda x, block, _: (block(x), None), x, blocks)[0]

@@ -4,13 +4,13 @@ Mapping such a file takes no time, and processes that use the same model share i
 """
 
 import contextlib
-import math
 import mmap
 import os
 import shutil
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from jax import ShapeDtypeStruct
 
 from deper_jax.data import files
 
@@ -19,27 +19,24 @@ ALIGNMENT = 64  # JAX takes over an array that is aligned to it, and copies any 
 _SMALLEST, _LARGEST = 2**28, 2**32
 
 
-def is_worth_keeping(shapes: Sequence[tuple[int, ...]], dtype: np.dtype) -> bool:
-    return _SMALLEST <= sum(map(math.prod, shapes)) * dtype.itemsize <= _LARGEST
+def is_worth_keeping(likes: Sequence[ShapeDtypeStruct]) -> bool:
+    return _SMALLEST <= sum(like.size * like.dtype.itemsize for like in likes) <= _LARGEST
 
 
 def kept(
-    key: str,
-    shapes: Sequence[tuple[int, ...]],
-    dtype: np.dtype,
-    convert: Callable[[], Sequence[np.ndarray]],
+    key: str, likes: Sequence[ShapeDtypeStruct], convert: Callable[[], Sequence[np.ndarray]]
 ) -> Sequence[np.ndarray]:
-    """What `convert` gives, which is arrays of these `shapes`. `key` names all that decides it."""
+    """What `convert` gives, which is arrays like these. `key` names all that decides it."""
     path = files.cache_dir("weights", key)
-    sizes = [-(-math.prod(shape) * dtype.itemsize // ALIGNMENT) * ALIGNMENT for shape in shapes]
+    sizes = [-(-like.size * like.dtype.itemsize // ALIGNMENT) * ALIGNMENT for like in likes]
     *starts, total = np.cumsum([0, *sizes]).tolist()
     with contextlib.suppress(OSError, ValueError), path.open("rb") as file:  # Absent or empty.
         if len(memory := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)) == total:
             with contextlib.suppress(OSError):
                 os.utime(path)
             return [
-                np.frombuffer(memory, dtype, math.prod(shape), start).reshape(shape)
-                for shape, start in zip(shapes, starts, strict=True)
+                np.frombuffer(memory, like.dtype, like.size, start).reshape(like.shape)
+                for like, start in zip(likes, starts, strict=True)
             ]
     arrays = convert()
     with contextlib.suppress(OSError):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jax.typing import DTypeLike
@@ -16,6 +17,7 @@ from deper_jax.data.files import digest
 from deper_jax.errors import DeperError
 from deper_jax.models import weight_cache
 from deper_jax.models.hub import Pretrained
+from deper_jax.models.linear import fits_kernel
 from deper_jax.models.sharding import default_device
 
 Model = TypeVar("Model", bound=nnx.Module)
@@ -29,6 +31,7 @@ _THREADS = 2  # Each holds one whole parameter in the host's memory.
 class _StoredTensor(NamedTuple):
     file: Path
     shape: tuple[int, ...]
+    is_bfloat16: bool
 
 
 def load_weights(
@@ -68,9 +71,16 @@ def load_weights(
             + "\n  ".join(faults)
         )
 
-    def convert(parameter: tuple[Any, ...]) -> np.ndarray:
+    def held_as(path: Any, parameter: tuple[Any, ...]) -> jax.ShapeDtypeStruct:
+        """A CPU kernel widens a matrix as it reads it, which is exact and saves half the memory."""
+        variable, sharding, tensors, *_ = parameter
+        wide = jax.ShapeDtypeStruct(variable.shape, dtype, sharding=sharding)
+        narrow = path[-1] == "weight" and all(index[name].is_bfloat16 for name in tensors)
+        return wide.update(dtype=jnp.bfloat16) if narrow and fits_kernel(wide, wide) else wide
+
+    def convert(parameter: tuple[Any, ...], like: jax.ShapeDtypeStruct) -> np.ndarray:
         variable, _, tensors, shape, axes = parameter
-        value = _aligned((len(tensors), *(shape[axis] for axis in axes)), np.dtype(dtype))
+        value = _aligned((len(tensors), *(shape[axis] for axis in axes)), like.dtype)
         for layer, name in enumerate(tensors):
             # Opened for each tensor, since a file stays mapped into memory while it is open.
             with safe_open(index[name].file, "numpy") as file:
@@ -85,14 +95,15 @@ def load_weights(
             placed = jax.make_array_from_callback(value.shape, sharding, value.__getitem__)
         variable.set_value(placed.block_until_ready())
 
-    shapes, kind = [variable.shape for variable, *_ in parameters], np.dtype(dtype)
+    likes = list(map(held_as, nnx.to_flat_state(state).paths, parameters))
     with ThreadPoolExecutor(_THREADS) as pool:
-        if default_device().platform == "cpu" and weight_cache.is_worth_keeping(shapes, kind):
-            key = digest(pretrained.fingerprint, kind.name, [each[2:] for each in parameters])
-            values = weight_cache.kept(key, shapes, kind, lambda: [*pool.map(convert, parameters)])
+        if default_device().platform == "cpu" and weight_cache.is_worth_keeping(likes):
+            layout = [each[2:] for each in parameters], [like.dtype.name for like in likes]
+            key = digest(pretrained.fingerprint, *layout)
+            values = weight_cache.kept(key, likes, lambda: [*pool.map(convert, parameters, likes)])
             list(map(fill, parameters, values))
         else:
-            list(pool.map(lambda each: fill(each, convert(each)), parameters))
+            list(pool.map(lambda each, like: fill(each, convert(each, like)), parameters, likes))
     return nnx.merge(graph, state)
 
 
@@ -124,7 +135,9 @@ def _index(pretrained: Pretrained) -> dict[str, _StoredTensor]:
         try:
             with safe_open(path, "numpy") as file:
                 for name in file.offset_keys():
-                    index[name] = _StoredTensor(path, tuple(file.get_slice(name).get_shape()))
+                    tensor = file.get_slice(name)
+                    shape, kind = tuple(tensor.get_shape()), tensor.get_dtype()
+                    index[name] = _StoredTensor(path, shape, kind == "BF16")
         except SafetensorError as error:
             raise DeperError(f"{path} is damaged ({error}). Download it again.") from error
     return index

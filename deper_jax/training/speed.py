@@ -12,6 +12,8 @@ import jax
 import numpy as np
 from jax.extend.core import jaxprs_in_params
 
+from deper_jax.models.kernels import calls as kernels
+
 # The makers' dense bfloat16 TFLOP/s, for the first of these that is in JAX's name of a device.
 _PEAKS = {
     "TPU v3": 123 / 2,  # JAX sees each of a chip's two cores.
@@ -67,6 +69,8 @@ def count_flops(jaxpr: Any) -> float:
         elif name == "conv_general_dilated":
             kernel, outputs = equation.invars[1].aval, settings["dimension_numbers"].rhs_spec[0]
             total += 2 * equation.outvars[0].aval.size * kernel.size / kernel.shape[outputs]
+        elif name == "ffi_call":
+            total += kernels.flops(equation)
         elif inner := [count_flops(each) for each in jaxprs_in_params(settings)]:
             total += max(inner) if name == "cond" else sum(inner) * settings.get("length", 1)
     return total

@@ -18,11 +18,11 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
 from deper_jax.errors import DeperError
-from deper_jax.models import attention
 from deper_jax.models.hub import Pretrained
-from deper_jax.models.linear import Linear
-from deper_jax.models.sharding import by_rows, device_kind, gathered, row_shards, shardings
+from deper_jax.models.linear import Linear, fits_kernel
+from deper_jax.models.sharding import by_rows, gathered, row_shards, shardings
 from deper_jax.models.stack import scan, stack, views
+from deper_jax.models.vlm.block_attention import KeyValues, attend_to_blocks
 from deper_jax.models.vlm.likelihood import logits_of
 from deper_jax.models.weights import Model, has_tensor, load_weights
 
@@ -111,21 +111,11 @@ class DecoderConfig:
         )
 
 
-class KeyValues(NamedTuple):
-    """The attention keys and values of some tokens.
-
-    A `sequences` axis of 1 is shared by all of an image's sequences.
-    """
-
-    keys: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
-    values: Float[Array, "*layers images #sequences kv_heads tokens head_width"]
-
-
 class Context(NamedTuple):
-    """Earlier tokens, of which those under `mask` are visible to every new one."""
+    """Earlier tokens, of which the new ones see those under `mask`."""
 
     cache: KeyValues
-    mask: Bool[Array, "#images #sequences tokens"]
+    mask: Bool[Array, "#images #sequences #new tokens"]
 
 
 class Folding(NamedTuple):
@@ -181,8 +171,9 @@ class Layer(nnx.Module):
         earlier: Sequence[KeyValues],
         masks: Sequence[Array | None],
         folding: Folding | None = None,
+        live: Bool[Array, "images sequences #tokens"] | None = None,
     ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
-        h = self.attention_norm(x)
+        h = only(live, self.attention_norm(x))
         q, k, v = (
             y.reshape(*x.shape[:-1], -1, self.config.head_width)
             for y in (self.query(h), self.key(h), self.value(h))
@@ -193,9 +184,9 @@ class Layer(nnx.Module):
         if folding:
             q, k, v = map(folding.fold, (q, k, v))
         own = KeyValues(k.swapaxes(2, 3), v.swapaxes(2, 3))
-        mixed = _attend(q, [*earlier, own], masks)
-        x = by_rows(x + self.output(folding.unfold(mixed) if folding else mixed))
-        h = self.mlp_norm(x)
+        mixed = attend_to_blocks(q, [*earlier, own], masks)
+        x = by_rows(x + self.output(only(live, folding.unfold(mixed) if folding else mixed)))
+        h = only(live, self.mlp_norm(x))
         return by_rows(x + self.down(jax.nn.silu(self.gate(h)) * self.up(h))), own
 
 
@@ -210,7 +201,8 @@ class Decoder(nnx.Module):
         self.embedding = Embedding(config, rngs)
         self.layers = stack(functools.partial(Layer, config), config.layers, rngs)
         self.norm = nnx.RMSNorm(config.width, epsilon=config.norm_eps, rngs=rngs)
-        self.head = None if config.tied else Embedding(config, rngs)
+        sizes = config.width, config.vocabulary
+        self.head = None if config.tied else Linear(*sizes, use_bias=False, rngs=rngs)
 
     def __call__(
         self,
@@ -222,20 +214,22 @@ class Decoder(nnx.Module):
         shifts: Float[Array, "layers images sequences #tokens width"] | None = None,
         deepstack: Float[Array, "levels images sequences tokens width"] | None = None,
         folding: Folding | None = None,
+        live: Bool[Array, "images sequences #tokens"] | None = None,
     ) -> tuple[Float[Array, "images sequences tokens width"], KeyValues]:
         """The final hidden states of embeddings `x`, and their keys and values in every layer.
 
         The default `mask` is causal. With `apart`, from `unstacked`, the layers are not scanned.
         `shifts` steer each layer's input. `deepstack` is added to the first layers' outputs.
+        Tokens that are not `live`, such as padding, are zero in every product and in the result.
         """
         angles = self.angles(positions)
-        masks = [*(context.mask[:, :, None, :] for context in contexts), mask]
+        masks = [*(context.mask for context in contexts), mask]
 
         def run(x: Array, layer: Layer, given: tuple[Any, ...]) -> tuple[Array, KeyValues]:
             earlier, shift, index = given
             if shift is not None:
                 x = _shifted(x, shift)
-            x, own = gathered(layer, self.head_width)(x, angles, earlier, masks, folding)
+            x, own = gathered(layer, self.head_width)(x, angles, earlier, masks, folding, live)
             if deepstack is not None:
                 level = jnp.take(deepstack, index, axis=0, mode="clip").astype(x.dtype)
                 x = by_rows(x + jnp.where(index < len(deepstack), level, 0))
@@ -247,12 +241,11 @@ class Decoder(nnx.Module):
         large = tokens * x.dtype.itemsize * kept > _ACTIVATIONS
         again = self.remat == "always" or (self.remat == "auto" and large)
         # Even otherwise only products with weights are kept. The rest is quicker to compute again.
-        keep = None if again else jax.checkpoint_policies.dots_with_no_batch_dims_saveable
-        run = jax.checkpoint(run, prevent_cse=False, policy=keep)
+        run = jax.checkpoint(run, prevent_cse=False, policy=None if again else _is_product)
         caches = [context.cache for context in contexts]
         indices = None if deepstack is None else jnp.arange(self.config.layers)
         x, cache = scan(run, x, self.layers, (caches, shifts, indices), apart)
-        return self.norm(x), cache
+        return only(live, self.norm(x)), cache
 
     def split_features(self, features: Float[Any, "*batch features"]) -> tuple[Array, Array | None]:
         """Parts image features into embeddings, and the `deepstack` of a call if there is any."""
@@ -260,16 +253,18 @@ class Decoder(nnx.Module):
         return x, jnp.stack(levels) if levels else None
 
     def unstacked(self) -> list[Layer] | None:
-        """Returns the layers one by one on a CPU, and None on other devices.
+        """Returns the layers one by one on a CPU without our kernels, and otherwise None.
 
-        On a CPU, a scan's copy of each layer's weights is most of a decoding step.
+        There, a scan's copy of each layer's weights is most of a decoding step.
         """
+        if fits_kernel(self.embedding.embedding.get_value(), self.layers.up.weight.get_value()):
+            return None
         return views(self.layers)
 
     @property
     def table(self) -> Float[Array, "vocabulary width"]:
         """The output layer's weights, which are the embeddings if the two are tied."""
-        return (self.embedding if self.head is None else self.head).embedding[...]
+        return (self.embedding.embedding if self.head is None else self.head.weight)[...]
 
     def logits(self, hidden: Float[Array, "*batch width"]) -> Float[Array, "*batch vocabulary"]:
         return logits_of(hidden, self.table)
@@ -327,6 +322,16 @@ def rotate(
     return turned.astype(x.dtype)
 
 
+def only(live: Bool[Array, "*#batch"] | None, x: Float[Array, "*batch width"]) -> Array:
+    """Makes zeros of the other rows, which a CPU's kernel then skips."""
+    return x if live is None else jnp.where(live[..., None], x, 0)
+
+
+def _is_product(primitive: Any, *operands: Any, **settings: Any) -> bool:
+    plain = jax.checkpoint_policies.dots_with_no_batch_dims_saveable
+    return primitive.name == "ffi_call" or plain(primitive, *operands, **settings)
+
+
 def _shifted(x: Float[Array, "*batch width"], shift: Float[Array, "*#batch width"]) -> Array:
     """Adds a steering shift, in units of each token's root mean square.
 
@@ -334,56 +339,3 @@ def _shifted(x: Float[Array, "*batch width"], shift: Float[Array, "*#batch width
     """
     size = jnp.sqrt(jnp.square(x.astype(jnp.float32)).mean(-1, keepdims=True) + 1e-12)
     return x + (size * shift).astype(x.dtype)
-
-
-def causal(length: int) -> Bool[Array, "1 1 length length"]:
-    """Returns the mask that lets each token see itself and those before it."""
-    return jnp.tri(length, dtype=bool)[None, None]
-
-
-def _attend(
-    q: Float[Array, "images sequences tokens heads head_width"],
-    blocks: Sequence[KeyValues],
-    given: Sequence[Bool[Array, "#images #sequences #tokens keys"] | None],
-) -> Float[Array, "images sequences tokens width"]:
-    """Attends to several blocks of keys and values, each under its mask, where None is causal."""
-    if len(blocks) == 1 and given[0] is None:
-        rows = (jax.lax.collapse(x, 0, 2) for x in (q, *(x.swapaxes(2, 3) for x in blocks[0])))
-        if (mixed := attention.fused(*rows, causal=True)) is not None:
-            return mixed.reshape(*q.shape[:3], -1)
-    masks = [causal(q.shape[2]) if mask is None else mask for mask in given]
-    if q.shape[2] <= attention.QUERIES:
-        return _attend_at_once(q, blocks, masks)
-
-    def attend(token: Array) -> Array:
-        rows = [mask if mask.shape[2] == 1 else mask[:, :, token, None] for mask in masks]
-        return _attend_at_once(q[:, :, token, None], blocks, rows)[:, :, 0]
-
-    tokens = jnp.arange(q.shape[2])
-    mixed = jax.lax.map(jax.checkpoint(attend), tokens, batch_size=attention.QUERIES)
-    return jnp.moveaxis(mixed, 0, 2)
-
-
-def _attend_at_once(q: Array, blocks: Sequence[KeyValues], masks: Sequence[Array]) -> Array:
-    """Grouped-query attention with one softmax over several blocks, which are never joined."""
-    *batch, _, head_width = q.shape
-    q = q.reshape(*batch, blocks[0].keys.shape[2], -1, head_width)
-    scores = []
-    for block, mask in zip(blocks, masks, strict=True):
-        score = _product("gstkrd,gskud->gskrtu", q, block.keys)
-        scores.append(jnp.where(mask[:, :, None, None], score * head_width**-0.5, -1e30))
-    peak = functools.reduce(jnp.maximum, [score.max(-1, keepdims=True) for score in scores])
-    weights = [jnp.exp(score - jax.lax.stop_gradient(peak)) for score in scores]
-    total = sum(weight.sum(-1, keepdims=True) for weight in weights)
-    mixed = sum(
-        _product("gskrtu,gskud->gskrtd", w.astype(q.dtype), v)
-        for w, (_, v) in zip(weights, blocks, strict=True)
-    )
-    return jnp.moveaxis(jnp.divide(mixed, total), 4, 2).reshape(*batch, -1).astype(q.dtype)
-
-
-def _product(subscripts: str, a: Array, b: Array) -> Array:
-    """In float32. For some shapes, XLA's CPU backend cannot get that from bfloat16 operands."""
-    if device_kind(a) == "cpu":
-        a, b = a.astype(jnp.float32), b.astype(jnp.float32)
-    return jnp.einsum(subscripts, a, b, preferred_element_type=jnp.float32)

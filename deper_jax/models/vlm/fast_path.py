@@ -6,7 +6,7 @@ and needs no gradient. It is read once, and everyone attends to that one copy.
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from deper_jax.models.decoding import Decoded, Guidance, decode
+from deper_jax.models.kernels import calls as kernels
+from deper_jax.models.kernels.calls import InStack
 from deper_jax.models.stack import Sliced
 from deper_jax.models.traces import Traced, returned
 from deper_jax.models.vlm.backbone import IMAGE, SOFT
-from deper_jax.models.vlm.decoder import Context, Decoder, Folding, KeyValues, Layer, causal
+from deper_jax.models.vlm.block_attention import KeyValues, causal
+from deper_jax.models.vlm.decoder import Context, Decoder, Folding, Layer, only
 from deper_jax.models.vlm.likelihood import token_losses
 from deper_jax.models.vlm.packing import Prefixes, Suffixes
 
@@ -37,7 +40,15 @@ class PrefixState(NamedTuple):
     def context(self) -> Context:
         """Returns the keys and values in the layout that the decoder attends to."""
         keys, values = (x.swapaxes(0, 1)[:, :, None] for x in (self.keys, self.values))
-        return Context(KeyValues(keys, values), self.mask[:, None])
+        return Context(KeyValues(keys, values), self.mask[:, None, None])
+
+    def end_to_end(self, images: Int[Array, " tokens"]) -> Context:
+        """The same as one long prefix, of which each new token sees the part for its image."""
+        joined = (jax.lax.collapse(jnp.moveaxis(x, 0, 2), 2, 4) for x in (self.keys, self.values))
+        own = (images[:, None] == jnp.arange(len(self.mask)))[..., None] & self.mask
+        return Context(
+            KeyValues(*(x[:, None, None] for x in joined)), own.reshape(1, 1, len(own), -1)
+        )
 
     def positions(self, offsets: Int[Array, "#images #sequences tokens"]) -> Array:
         """Returns the positions of the tokens that lie `offsets` past the prefix."""
@@ -57,7 +68,8 @@ def run_prefixes(
     features, deepstack = decoder.split_features(prefixes.features[:, None])
     x = jnp.where((ids == IMAGE)[..., None], features, decoder.embedding(ids.clip(0)))
     # Padding comes last, so the causal mask already hides it from real tokens.
-    return decoder(x, prefixes.positions[:, None], None, contexts, deepstack=deepstack)
+    positions, live = prefixes.positions[:, None], prefixes.mask[:, None]
+    return decoder(x, positions, None, contexts, deepstack=deepstack, live=live)
 
 
 @Traced
@@ -87,23 +99,27 @@ def reply_losses(
 ) -> tuple[Float[Array, "images sequences"], Int[Array, "images sequences"]]:
     """Each reply's summed negative log-likelihood, and its number of tokens."""
     shape, whose, offsets = soft.shape[:2], suffixes.sequence.clip(0), suffixes.offsets
-    mask = folding = None
+    same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
+    mask: Array | None = same_sequence[:, None] & causal(whose.shape[1])
+    context, folding, live = prefix.context(), None, suffixes.sequence[:, None] >= 0
     if suffixes.places is None:
         positions = prefix.positions(offsets[:, None])
-        same_sequence = suffixes.sequence[:, :, None] == suffixes.sequence[:, None, :]
-        mask = same_sequence[:, None] & causal(whose.shape[1])
     else:
         positions = (prefix.next_position[whose // shape[1]] + offsets)[:, None, :, None]
-        folding = Folding(suffixes.places, (whose * suffixes.places.shape[2] + offsets)[0])
         soft, shifts = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[None], (soft, shifts))
+        if kernels.suit(prefix.keys, decoder.head_width):  # They pass over what a mask hides.
+            context = prefix.end_to_end(suffixes.sequence[0] // shape[1])
+        else:
+            sources = (whose * suffixes.places.shape[2] + offsets)[0]
+            mask, folding = None, Folding(suffixes.places, sources)
     x = _embed(decoder, suffixes.ids, whose, soft)
     if shifts is not None:
         shifts = jnp.moveaxis(jax.vmap(lambda own, at: own[at])(shifts, whose), 2, 0)[:, :, None]
     hidden, _ = decoder(
-        x[:, None], positions, mask, [prefix.context()], shifts=shifts, folding=folding
+        x[:, None], positions, mask, [context], shifts=shifts, folding=folding, live=live
     )
     hidden = jnp.take_along_axis(hidden[:, 0], suffixes.sources[..., None], axis=1)
-    nll = token_losses(hidden, suffixes.targets, decoder.table)
+    nll = token_losses(only(suffixes.owners > 0, hidden), suffixes.targets, decoder.table)
     member = suffixes.owners[:, None] == 1 + jnp.arange(soft.shape[1])[:, None]
     return jnp.where(member, nll[:, None], 0).sum(-1).reshape(shape), member.sum(-1).reshape(shape)
 
@@ -135,24 +151,31 @@ def generate(
     shared = prefix.context()
     if shifts is not None:
         shifts = jnp.moveaxis(shifts, 2, 0)[:, :, :, None]
-    hidden, cache = decoder(x, prefix.positions(jnp.arange(start)), None, [shared], shifts=shifts)
+    run, live = functools.partial(decoder, shifts=shifts), active[..., None]
+    hidden, cache = run(x, prefix.positions(jnp.arange(start)), None, [shared], live=live)
     room = [(0, 0)] * 4 + [(0, capacity), (0, 0)]
     cache = jax.tree.map(lambda x: jnp.pad(x, room), cache)
-    if apart is not None:
-        shared = shared._replace(cache=jax.tree.map(Sliced.of, shared.cache))
 
-    def step(cache: KeyValues, tokens: Array, index: Array) -> tuple[Array, KeyValues]:
-        offset = start + index
-        own = Context(cache, (jnp.arange(start + capacity) < offset)[None, None])
+    def in_place(cache: KeyValues) -> KeyValues:
+        return jax.tree.map(InStack, cache) if kernels.suit(x, decoder.head_width) else cache
+
+    held = in_place(shared.cache) if apart is None else jax.tree.map(Sliced.of, shared.cache)
+    shared = shared._replace(cache=held)
+
+    def step(state: tuple[KeyValues, Array], tokens: Array, index: Array) -> tuple[Array, Any]:
+        (cache, live), offset = state, start + index
+        live &= ~jnp.isin(tokens, jnp.asarray(stop_ids, jnp.int32))[..., None]
+        written = (jnp.arange(start + capacity) < offset)[None, None, None]
+        own = Context(in_place(cache) if apart is None else cache, written)
         x = decoder.embedding(tokens[..., None])
-        hidden, new = decoder(x, prefix.positions(offset), None, [shared, own], apart, shifts)
+        hidden, new = run(x, prefix.positions(offset), None, [shared, own], apart, live=live)
         write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=offset, axis=4)
-        return decoder.logits(hidden[:, :, 0]), jax.tree.map(write, cache, new)
+        return decoder.logits(hidden[:, :, 0]), (jax.tree.map(write, cache, new), live)
 
     return decode(
         step,
         decoder.logits(hidden[:, :, -1]),
-        cache,
+        (cache, live),
         active=active,
         stop_ids=stop_ids,
         capacity=capacity,

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from deper_jax.models.linear import project
+from deper_jax.models.kernels import calls as kernels
+from deper_jax.models.linear import fits_kernel, project
 from deper_jax.models.sharding import by_rows, device_kind, row_shards
 
 # The most bytes of logits on a device at once. A CPU would get more afresh from the system.
@@ -27,7 +28,10 @@ def token_losses(
     targets: Int[Array, "images targets"],
     table: Float[Array, "vocabulary width"],
 ) -> Float[Array, "images targets"]:
-    """Each target's negative log-likelihood. `table` gets no gradient."""
+    """Each target's negative log-likelihood. `table` gets no gradient.
+
+    A `hidden` state of zeros is padding, whose gradient is undefined.
+    """
     return _with_gradients(hidden, targets, table)[0]
 
 
@@ -40,8 +44,12 @@ def _with_gradients(hidden: Array, targets: Array, table: Array) -> tuple[Array,
     def of_chunk(hidden: Array, targets: Array) -> tuple[Array, Array]:
         logits, right = logits_of(hidden, table), by_rows(table[targets]).astype(jnp.float32)
         total = jax.nn.logsumexp(logits, axis=-1)
-        probabilities = jnp.exp(logits - total[..., None]).astype(table.dtype)
-        expected = jnp.dot(probabilities, table, preferred_element_type=jnp.float32)
+        probabilities = jnp.exp(logits - total[..., None]).astype(hidden.dtype)
+        if fits_kernel(hidden, table):
+            rows = jax.lax.collapse(probabilities * hidden.any(-1, keepdims=True), 0, 2)
+            expected = kernels.product(rows, table, False).reshape(hidden.shape)
+        else:
+            expected = jnp.dot(probabilities, table, preferred_element_type=jnp.float32)
         return total - (hidden * right).sum(-1), by_rows(expected - right).astype(hidden.dtype)
 
     room = _ON_CPU if device_kind(hidden) == "cpu" else _ELSEWHERE

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from deper_jax.models.buckets import bucket
-from deper_jax.models.sharding import device_kind, mesh_of
+from deper_jax.models.sharding import on_one_cpu
 from deper_jax.models.vlm.backbone import IMAGE, Prompt
 from deper_jax.models.vlm.decoder import Decoder
 
@@ -112,5 +112,5 @@ def pack_tightly(
 def packer_for(decoder: Decoder) -> Callable[..., Suffixes]:
     """One CPU gets a batch in one row. A mesh, or a plan for one, must split it by images."""
     table = decoder.embedding.embedding.get_value()
-    alone = isinstance(table, jax.Array) and device_kind(table) == "cpu" and not mesh_of(table)
+    alone = isinstance(table, jax.Array) and on_one_cpu(table)
     return pack_tightly if alone else pack_suffixes

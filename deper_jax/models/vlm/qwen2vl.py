@@ -21,7 +21,7 @@ from deper_jax.models.attention import attend_to_all
 from deper_jax.models.buckets import bucket
 from deper_jax.models.hub import Pretrained
 from deper_jax.models.pixels import normalise
-from deper_jax.models.stack import stack
+from deper_jax.models.stack import scan, stack
 from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower, rotate
 from deper_jax.models.vlm.vision import ImageTokens
 from deper_jax.models.weights import find_scope
@@ -133,7 +133,7 @@ class Qwen2VLTower(nnx.Module):
         x = patches @ self.patches[...].reshape(config.width, -1).T
         angles = config.angles(config.cells(len(x), columns=grid[1]))
         real = grid.prod() * config.merge**2
-        x, _ = jax.lax.scan(lambda x, block: (block(x, angles, real), None), x, self.blocks)
+        x, _ = scan(lambda x, block, _: (block(x, angles, real), None), x, self.blocks)
         x = self.norm(x).reshape(len(x) // config.merge**2, -1)
         return self.merge_down(jax.nn.gelu(self.merge_up(x), approximate=False))
 

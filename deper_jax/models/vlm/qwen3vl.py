@@ -18,7 +18,7 @@ from jaxtyping import Array, Float, Int
 from deper_jax.errors import DeperError
 from deper_jax.models import vit
 from deper_jax.models.hub import Pretrained
-from deper_jax.models.stack import stack
+from deper_jax.models.stack import scan, stack
 from deper_jax.models.vlm import qwen2vl
 from deper_jax.models.vlm.decoder import Decoder, DecoderConfig, load_with_tower
 from deper_jax.models.vlm.qwen2vl import QwenVision, TowerConfig, VisionBlock
@@ -80,14 +80,14 @@ class Qwen3VLTower(nnx.Module):
         x += self.interpolated(cells, config.merge * grid).astype(x.dtype)
         angles, real = config.angles(cells), grid.prod() * config.merge**2
 
-        def run(carried: tuple[Array, Array], each: tuple) -> tuple[tuple[Array, Array], None]:
-            (x, tapped), (block, is_tapped) = carried, each
+        def run(carried: tuple[Array, Array], block: VisionBlock, is_tapped: Array) -> tuple:
+            x, tapped = carried
             x = block(x, angles, real)
             return (x, jnp.where(is_tapped[:, None, None], x, tapped)), None
 
         start = x, jnp.zeros((len(self.taps), *x.shape), x.dtype)
         is_tapped = np.arange(config.layers)[:, None] == np.array(self.taps, int)
-        (x, tapped), _ = jax.lax.scan(run, start, (self.blocks, is_tapped))
+        (x, tapped), _ = scan(run, start, self.blocks, is_tapped)
         inner = () if self.deepstack is None else jax.vmap(Merger.__call__)(self.deepstack, tapped)
         return jnp.concatenate([self.merger(x), *inner], axis=-1)
 

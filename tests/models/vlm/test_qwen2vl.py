@@ -90,7 +90,7 @@ def test_a_stored_head_wins_over_the_config_and_a_whole_file_over_an_index(tmp_p
     (tmp_path / "config.json").write_text(json.dumps(config | {"tie_word_embeddings": True}))
     (tmp_path / "model.safetensors.index.json").write_text('{"weight_map": {"a": "gone"}}')
     stored = load_file(tmp_path / "model.safetensors")["lm_head.weight"]
-    np.testing.assert_array_equal(Backbone.load(tmp_path).decoder.head.embedding[...], stored)
+    np.testing.assert_array_equal(Backbone.load(tmp_path).decoder.table, stored)
 
 
 def test_the_2b_model_asks_for_exactly_the_hubs_tensors(metadata, tmp_path):
