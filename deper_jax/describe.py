@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeVar
 from deper_jax.data.images import ImageError, Picture, find_images, verify_image
 from deper_jax.data.text.description import Description, check_max_chars
 from deper_jax.data.xmp import MAX_ALT_CHARS
-from deper_jax.deper.personalizer import Personalizer
 from deper_jax.errors import DeperError, unknown
 from deper_jax.models.vlm.backbone import Backbone
 from deper_jax.models.vlm.describing import (
@@ -152,6 +151,8 @@ def _personalizer(run: Run | None, files: Sequence[_Path], options: Any) -> _Sou
         authors = [Author.of("", run.weights["id"])]
 
     def describe(asked: _Asked) -> Iterator[Any]:
+        from deper_jax.deper.personalizer import Personalizer  # A plain backbone does without it.
+
         pairs = ((image, [voices.get(author) for author in own]) for image, own in asked)
         return Personalizer.load(run, personas=personas).describe_pairs(pairs, **options)
 

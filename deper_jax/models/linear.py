@@ -18,11 +18,12 @@ _FEW_ROWS = 128
 class Linear(nnx.Module):
     """A linear layer whose weight is [outputs, inputs], as in a PyTorch checkpoint.
 
-    That layout loads faster, and a CPU decodes faster with it. The weight gets no gradient.
+    That layout loads faster, and a CPU decodes faster with it. The weight is always loaded, so it
+    starts at zero, which is quicker to trace than random numbers, and it gets no gradient.
     """
 
-    def __init__(self, inputs: int, outputs: int, *, use_bias: bool = True, rngs: nnx.Rngs) -> None:
-        self.weight = nnx.Param(inputs**-0.5 * rngs.params.normal((outputs, inputs)))
+    def __init__(self, inputs: int, outputs: int, *, use_bias: bool = True) -> None:
+        self.weight = nnx.Param(jnp.zeros((outputs, inputs)))
         self.bias = nnx.Param(jnp.zeros(outputs)) if use_bias else None
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from jax.nn.initializers import zeros
 from jaxtyping import Array, Float
 
 from deper_jax.errors import unknown
@@ -54,7 +55,7 @@ class LayerNorm(nnx.LayerNorm):
 
 def patch_embedding(config: ViTConfig, rngs: nnx.Rngs) -> nnx.Conv:
     patch = (config.patch_size, config.patch_size)
-    return nnx.Conv(3, config.width, patch, patch, padding="VALID", rngs=rngs)
+    return nnx.Conv(3, config.width, patch, patch, padding="VALID", kernel_init=zeros, rngs=rngs)
 
 
 class TransformerBlock(nnx.Module):
@@ -64,14 +65,14 @@ class TransformerBlock(nnx.Module):
         self.config = config
         width = config.width
         self.attention_norm = LayerNorm(width, config.norm_eps, rngs)
-        self.query = Linear(width, width, rngs=rngs)
-        self.key = Linear(width, width, rngs=rngs)
-        self.value = Linear(width, width, rngs=rngs)
-        self.output = Linear(width, width, rngs=rngs)
+        self.query = Linear(width, width)
+        self.key = Linear(width, width)
+        self.value = Linear(width, width)
+        self.output = Linear(width, width)
         self.mlp_norm = LayerNorm(width, config.norm_eps, rngs)
         self.activation = activation(config.activation)
-        self.up = Linear(width, config.mlp_width, rngs=rngs)
-        self.down = Linear(config.mlp_width, width, rngs=rngs)
+        self.up = Linear(width, config.mlp_width)
+        self.down = Linear(config.mlp_width, width)
         self.attention_gain = nnx.Param(jnp.ones(width)) if config.layer_scale else 1
         self.mlp_gain = nnx.Param(jnp.ones(width)) if config.layer_scale else 1
 

@@ -9,7 +9,8 @@ from deper_jax.models.stack import scan, stack, views
 
 
 def test_views_share_the_stacks_memory_and_give_its_results():
-    layers = stack(lambda rngs: Linear(16, 16, rngs=rngs), 3, nnx.Rngs(0))
+    layers = stack(lambda _: Linear(16, 16), 3, nnx.Rngs(0))
+    layers.weight[...] = jax.random.normal(jax.random.key(0), (3, 16, 16)) / 4
     apart, weights = views(layers), np.asarray(layers.weight[...])
     for layer, weight in zip(apart, weights, strict=True):
         assert np.shares_memory(np.asarray(layer.weight.get_value()), weight)
@@ -25,4 +26,4 @@ def test_views_share_the_stacks_memory_and_give_its_results():
 
 
 def test_an_abstract_stack_has_no_views():
-    assert views(nnx.eval_shape(lambda: Linear(4, 4, rngs=nnx.Rngs(0)))) is None
+    assert views(nnx.eval_shape(lambda: Linear(4, 4))) is None

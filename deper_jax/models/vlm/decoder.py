@@ -137,8 +137,8 @@ class Folding(NamedTuple):
 class Embedding(nnx.Module):
     """An embedding table that keeps the dtype of its loaded weights, unlike `nnx.Embed`."""
 
-    def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
-        self.embedding = nnx.Param(0.02 * rngs.params.normal((config.vocabulary, config.width)))
+    def __init__(self, config: DecoderConfig) -> None:
+        self.embedding = nnx.Param(jnp.zeros((config.vocabulary, config.width)))
 
     def __call__(self, ids: Int[Any, "*batch"]) -> Float[Array, "*batch width"]:
         return jnp.take(self.embedding[...], ids, axis=0)
@@ -149,7 +149,7 @@ class Layer(nnx.Module):
 
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config = config
-        linear = functools.partial(Linear, use_bias=False, rngs=rngs)
+        linear = functools.partial(Linear, use_bias=False)
         width, kv_width = config.width, config.kv_heads * config.head_width
         self.attention_norm = nnx.RMSNorm(width, epsilon=config.norm_eps, rngs=rngs)
         self.query = linear(width, config.heads * config.head_width, use_bias=config.qkv_bias)
@@ -198,11 +198,11 @@ class Decoder(nnx.Module):
 
     def __init__(self, config: DecoderConfig, rngs: nnx.Rngs) -> None:
         self.config, self.head_width, self.remat = config, config.head_width, "auto"
-        self.embedding = Embedding(config, rngs)
+        self.embedding = Embedding(config)
         self.layers = stack(functools.partial(Layer, config), config.layers, rngs)
         self.norm = nnx.RMSNorm(config.width, epsilon=config.norm_eps, rngs=rngs)
         sizes = config.width, config.vocabulary
-        self.head = None if config.tied else Linear(*sizes, use_bias=False, rngs=rngs)
+        self.head = None if config.tied else Linear(*sizes, use_bias=False)
 
     def __call__(
         self,

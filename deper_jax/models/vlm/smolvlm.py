@@ -15,6 +15,7 @@ from PIL import Image
 
 from deper_jax.models import vit
 from deper_jax.models.hub import Pretrained
+from deper_jax.models.linear import Linear
 from deper_jax.models.pixels import normalise
 from deper_jax.models.stack import stack
 from deper_jax.models.traces import Traced
@@ -49,7 +50,7 @@ class SiglipTower(nnx.Module):
         self.positions = nnx.Param(jnp.zeros((self.side**2, config.width)))
         self.blocks = stack(functools.partial(vit.TransformerBlock, config), config.layers, rngs)
         self.norm = vit.LayerNorm(config.width, config.norm_eps, rngs)
-        self.connector = nnx.Linear(config.width * shuffle**2, out_width, use_bias=False, rngs=rngs)
+        self.connector = Linear(config.width * shuffle**2, out_width, use_bias=False)
 
     @Traced
     def __call__(self, tile: Float[Array, "y x 3"]) -> Float[Array, "tokens out_width"]:
