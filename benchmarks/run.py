@@ -33,6 +33,7 @@ def main() -> None:
     add("--all", action="store_const", const=every, dest="only", help="the long commands too")
     add("--photos", type=Path, default=data / "coco/images", help="a folder, for whole commands")
     add("--openvino", type=Path, default=ROOT / ".venv/openvino", help="where it is installed")
+    add("--earlier", type=Path, metavar="PYTHON", help="of another release, to time beside this")
     add("--model", choices=MODELS, help="`tiny` tries the benchmark itself in a minute")
     add("--dtype", choices=("float32", "bfloat16"), help="default: by the device")
     add("--study", type=Path, help="for SmolVLM (default: `scenes`, or else generated trials)")
@@ -52,7 +53,9 @@ def main() -> None:
             from benchmarks.speed.commands import Commands
 
             print(f"Timing {case}.", file=sys.stderr, flush=True)
-            commands = Commands(folder, args.photos, study, args.openvino, args.rounds)
+            commands = Commands(
+                folder, args.photos, study, args.openvino, args.rounds, args.earlier
+            )
             try:
                 results["cases"][case] = getattr(commands, case)()
             except subprocess.CalledProcessError as error:

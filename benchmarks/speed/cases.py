@@ -29,7 +29,10 @@ CASES = {
 
 # Whole commands, which are the methods of `Commands`. The long ones run only when asked for.
 COMMANDS = ("shell", "folder")
-LONG_COMMANDS = ("starter_shell", "starter_folder", "deper_cpu", "demo")
+LONG_COMMANDS = (
+    *("starter_shell", "first_starter_shell", "starter_folder"),
+    *("deper_cpu", "few_shot", "demo"),
+)
 
 # Each ratio's case and baseline, and what it should reach on two cores.
 RATIOS = {

@@ -7,11 +7,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import deper_jax
 from benchmarks.speed import settings
 from benchmarks.speed.openvino import export
 from deper_jax.data.images import find_images, open_image
@@ -21,7 +23,8 @@ _PROMPT, _TOKENS, _PHOTOS, _TRIAL = "Caption this image.", "32", 64, 8
 _LOWER_PRECISION = ("default", "int8_text", "int8")
 # Where two tokens are almost equally likely, the order of a sum can decide between them.
 _MAY_DIFFER = 1 / 32
-_DEPER = (sys.executable, "-m", "deper_jax")
+_FIRST_STARTER = Path(deper_jax.__file__).parent / "starters/starter-1"
+_DEPER = (sys.executable, "-P", "-m", "deper_jax")  # -P: not the package in this folder.
 
 
 class _Timing(NamedTuple):
@@ -32,13 +35,17 @@ class _Timing(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Commands:
-    """Each public method is a case, which returns a summary for each side."""
+    """Each public method is a case, which returns a summary for each side.
+
+    `earlier` is the Python of another release's install, for the commands that it has too.
+    """
 
     scratch: Path
     photos: Path
     study: Path | None
     openvino: Path
     rounds: int
+    earlier: Path | None = None
 
     def shell(self) -> dict[str, Any]:
         sides = {"ours": self._plain("float32"), "openvino": self._peer("float32")}
@@ -62,23 +69,44 @@ class Commands:
         one = self._pictures(1)
         return self._in_turn({"ours": [*_DEPER, "describe", "--json"]}, one, one, self.rounds)
 
+    def first_starter_shell(self) -> dict[str, Any]:
+        options = "describe", "--json", f"--model={_FIRST_STARTER}"
+        sides = {name: [*deper, *options] for name, deper in self._releases().items()}
+        return self._in_turn(sides, self._pictures(1), self._pictures(1), max(5, self.rounds))
+
     def starter_folder(self) -> dict[str, Any]:
         sides = {"ours": [*_DEPER, "describe", "--json"]}
         return self._in_turn(sides, self._pictures(_TRIAL), self._pictures(_PHOTOS), 1)
 
     def deper_cpu(self) -> dict[str, Any]:
-        if self.study is None:
-            sys.exit("deper_cpu needs a --study.")
-        return self._cold("train", "--config=deper_cpu", f"--config.data.path={self.study}")
+        return self._trained("deper_cpu")
+
+    def few_shot(self) -> dict[str, Any]:
+        return self._trained("deper_cpu:method=few_shot")
 
     def demo(self) -> dict[str, Any]:
         return self._cold("demo")
 
-    def _cold(self, verb: str, *options: str) -> dict[str, Any]:
-        command = [*_DEPER, verb, *options, f"--workdir={self.scratch / verb}"]
-        timing = self._run(command, cache=f"{verb}-cache")
-        print(timing.output, file=sys.stderr)
-        return {"ours": _summary([timing])}
+    def _trained(self, config: str) -> dict[str, Any]:
+        if self.study is None:
+            sys.exit(f"{config} needs a --study.")
+        return self._cold(
+            "train", f"--config={config}", f"--config.data.path={self.study.resolve()}"
+        )
+
+    def _cold(self, *arguments: str) -> dict[str, Any]:
+        """With empty caches. The run's scores are kept, to show that speed has cost nothing."""
+        results = {}
+        for name, deper in self._releases().items():
+            folder = Path(tempfile.mkdtemp(dir=self.scratch))
+            timing = self._run([*deper, *arguments, f"--workdir={folder}/work"], folder / "cache")
+            (scores,) = (folder / "work").rglob("metrics.json")
+            results[name] = _summary([timing]) | {"scores": json.loads(scores.read_text())}
+        return results
+
+    def _releases(self) -> dict[str, Sequence[Any]]:
+        earlier = {"earlier": (self.earlier.absolute(), *_DEPER[1:])} if self.earlier else {}
+        return {"ours": _DEPER} | earlier
 
     def _in_turn(
         self, sides: dict[str, list], warm_up: list[Path], pictures: list[Path], rounds: int
@@ -111,11 +139,11 @@ class Commands:
                 open_image(source).save(copy, quality=92, icc_profile=None)
         return copies
 
-    def _run(self, command: Sequence[Any], cache: str = "warm-cache") -> _Timing:
+    def _run(self, command: Sequence[Any], cache: Path | None = None) -> _Timing:
         """With the caches that a user would have, Python's compiled modules among them."""
         unset = "JAX_ENABLE_COMPILATION_CACHE", "PYTHONDONTWRITEBYTECODE"
         environment = {name: value for name, value in os.environ.items() if name not in unset}
-        environment |= export.QUIET | {"DEPER_CACHE": str(self.scratch / cache)}
+        environment |= export.QUIET | {"DEPER_CACHE": str(cache or self.scratch / "warm-cache")}
         began, log = time.perf_counter(), self.scratch / "stderr.txt"
         with log.open("w") as errors:
             streams = {"stdout": subprocess.PIPE, "stderr": errors}
@@ -137,8 +165,9 @@ def _agreement(timings: dict[str, _Timing]) -> dict[str, float]:
         name: statistics.mean(a == b for a, b in zip(own, texts["ours"], strict=True))
         for name, own in texts.items()
     }
-    if same.get("openvino", 1) < 1 - _MAY_DIFFER:
-        sys.exit(f"Our texts and OpenVINO's differ:\n{texts['ours']}\n{texts['openvino']}")
+    for name in ("openvino", "earlier"):
+        if same.get(name, 1) < 1 - _MAY_DIFFER:
+            sys.exit(f"Our texts and those of {name} differ:\n{texts['ours']}\n{texts[name]}")
     return same
 
 
