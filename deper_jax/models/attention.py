@@ -25,7 +25,10 @@ def attend_to_all(
     v: Float[Array, "tokens heads head_width"],
     length: Int[Array, ""] | None = None,
 ) -> Float[Array, "tokens heads head_width"]:
-    """Tokens from `length` on are padding, and what they get is undefined."""
+    """For frozen towers: a CPU's kernel gives it no gradient.
+
+    Tokens from `length` on are padding, and what they get is undefined.
+    """
     lengths = None if length is None else length[None]
     if (mixed := fused(q[None], k[None], v[None], lengths, causal=False)) is not None:
         # What the kernel leaves in the padding could be NaN, which no later mask would hide.

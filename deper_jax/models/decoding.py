@@ -34,7 +34,7 @@ class Guidance(NamedTuple):
     Attributes:
         given: The row's first tokens, and -1 for each that is left to the model.
         variant: 0 takes the likeliest tokens. Any other samples among the likeliest few, with noise
-            that depends on this number alone. So a row's text does not depend on its batch.
+            that depends on this number alone. So a row's batch matters only through rounding.
     """
 
     given: Int[Any, "*batch tokens"]

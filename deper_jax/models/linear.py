@@ -40,7 +40,7 @@ def project(
     rows = x.reshape(-1, x.shape[-1])
     if fits_kernel(x, weight):
         return kernels.product(rows, weight, True).reshape(*x.shape[:-1], weight.shape[0])
-    weight = kernels.copied_out(weight)
+    weight = jax.lax.stop_gradient(kernels.copied_out(weight))
     if on_one_cpu(x) and x.dtype == weight.dtype == jnp.bfloat16:
         return _half_product(rows, weight).astype(dtype or x.dtype).reshape(*x.shape[:-1], -1)
     if on_one_cpu(x) and 1 < len(rows) <= _FEW_ROWS:

@@ -1,7 +1,7 @@
 """Attention to one block of keys and values, and its gradients, as in FlashAttention (Dao, 2023).
 
 A band of queries reads only the keys from the first that it sees to the last. So sequences may lie
-end to end under a mask, at no more cost than apart. `calls` explains the operands.
+end to end under a mask, with little more arithmetic than apart. `calls` explains the operands.
 """
 
 import math

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import importlib.util
+import os
 import platform
 from collections.abc import Sequence
 from typing import Any
@@ -45,9 +46,13 @@ def copied_out(x: Array | InStack) -> Array:
 
 @functools.cache
 def available() -> bool:
-    """They are for Linux on x86-64 with AVX2, since they have been run nowhere else."""
+    """They are for Linux on x86-64 with AVX2, since they have been run nowhere else.
+
+    `DEPER_KERNELS=0` leaves their work to XLA.
+    """
     fits = platform.system() == "Linux" and _CPU.get("AVX2") and _CPU.get("FMA3")
-    return bool(fits and importlib.util.find_spec("llvmlite"))
+    wanted = os.environ.get("DEPER_KERNELS") != "0"
+    return bool(fits and wanted and importlib.util.find_spec("llvmlite"))
 
 
 def register() -> None:
@@ -122,10 +127,16 @@ def attention_gradients(
 
 
 def flops(equation: Any) -> int:
-    """Those of an `ffi_call` in a jaxpr, if it is a product. Rows that it skips are counted."""
-    if equation.params["target_name"] not in (_PRODUCT, _TRANSPOSED):
-        return 0
-    return 2 * equation.invars[0].aval.size * equation.outvars[0].aval.shape[1]
+    """Those of an `ffi_call` in a jaxpr, with the rows that it skips.
+
+    Attention is left out where each query has its own mask, which decides how much is done.
+    """
+    target, given = equation.params["target_name"], [each.aval for each in equation.invars]
+    if target in (_PRODUCT, _TRANSPOSED):
+        return 2 * given[0].size * equation.outvars[0].aval.shape[1]
+    if target == _ATTENTION and given[3].shape[1] == 1:
+        return 4 * given[0].size * given[1].shape[2]
+    return 0
 
 
 def _operands(q: Array, keys: Any, values: Any, mask: Array) -> tuple[Any, ...]:

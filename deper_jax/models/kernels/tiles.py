@@ -128,7 +128,7 @@ class Multiplier:
         size, strips = sizes.columns * sizes.depth * _bytes(w), parts(sizes.rows, HEIGHT)
         ahead = Prefetcher(upcoming, size, strips * size // 64)
         for row, height in _strips(sizes.rows):
-            together, starts = 4 if height <= 3 else 2, [x.at(row + r) for r in range(height)]
+            together, starts = 4 if height <= 2 else 2, [x.at(row + r) for r in range(height)]
             for r in range(height):
                 y.at(row + r).prefetch(sizes.columns, to_write=True)
             for column in loop(0, sizes.columns, together):
@@ -138,10 +138,10 @@ class Multiplier:
                     for _ in range(together * 2 * self.lanes * _bytes(w) // 64):
                         ahead.step()
                     for at in (term, term + self.lanes):
+                        factors = [(start + at).load(self.lanes) for start in starts]
                         weights = [self._widened(source + at) for source in sources]
                         for (r, c), total in sums.items():
-                            factors = (starts[r] + at).load(self.lanes)
-                            total.store(fused(factors, weights[c], total.load()))
+                            total.store(fused(factors[r], weights[c], total.load()))
                 totals = _totals([total.load() for total in sums.values()])
                 for r in range(height):
                     whose, first = divmod(r * together, 4)
@@ -180,7 +180,6 @@ class Multiplier:
     ) -> dict[tuple[int, int], Value]:
         columns = range(0, self.width, self.lanes)
         sums = {(row, column): self._zeros() for row in range(height) for column in columns}
-
         starts = [x.at(row) for row in range(height)]
 
         def add(term: Value) -> None:

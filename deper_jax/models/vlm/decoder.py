@@ -240,7 +240,7 @@ class Decoder(nnx.Module):
         kept = self.config.layers * (2 * self.config.mlp_width + 4 * self.config.width)
         large = tokens * x.dtype.itemsize * kept > _ACTIVATIONS
         again = self.remat == "always" or (self.remat == "auto" and large)
-        # Even otherwise only products with weights are kept. The rest is quicker to compute again.
+        # Even otherwise only products are kept. The rest is quicker to compute again.
         run = jax.checkpoint(run, prevent_cse=False, policy=None if again else _is_product)
         caches = [context.cache for context in contexts]
         indices = None if deepstack is None else jnp.arange(self.config.layers)
@@ -328,6 +328,7 @@ def only(live: Bool[Array, "*#batch"] | None, x: Float[Array, "*batch width"]) -
 
 
 def _is_product(primitive: Any, *operands: Any, **settings: Any) -> bool:
+    """Those with weights, and on a CPU the attention kernel's, from which its gradient starts."""
     plain = jax.checkpoint_policies.dots_with_no_batch_dims_saveable
     return primitive.name == "ffi_call" or plain(primitive, *operands, **settings)
 

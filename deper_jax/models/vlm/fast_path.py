@@ -24,6 +24,9 @@ from deper_jax.models.vlm.decoder import Context, Decoder, Folding, Layer, only
 from deper_jax.models.vlm.likelihood import token_losses
 from deper_jax.models.vlm.packing import Prefixes, Suffixes
 
+# A CPU's kernels pass over what a mask hides, so a packed batch is folded only past this size.
+_LARGEST_MASK = 2**24
+
 
 @returned
 class PrefixState(NamedTuple):
@@ -107,7 +110,8 @@ def reply_losses(
     else:
         positions = (prefix.next_position[whose // shape[1]] + offsets)[:, None, :, None]
         soft, shifts = jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2)[None], (soft, shifts))
-        if kernels.suit(prefix.keys, decoder.head_width):  # They pass over what a mask hides.
+        pairs = whose.size * (whose.size + prefix.mask.size)
+        if kernels.suit(prefix.keys, decoder.head_width) and pairs <= _LARGEST_MASK:
             context = prefix.end_to_end(suffixes.sequence[0] // shape[1])
         else:
             sources = (whose * suffixes.places.shape[2] + offsets)[0]

@@ -8,6 +8,7 @@ import torch
 
 from deper_jax.models.attention import attend_to_all
 from deper_jax.models.vlm.block_attention import KeyValues, attend_to_blocks
+from deper_jax.training.speed import count_flops
 
 
 def pytorchs(q, blocks, masks):
@@ -62,3 +63,8 @@ def test_nan_is_never_hidden(broken):
     given = np.ones((3, 20, 1, 64), np.float32)
     given[broken, 3] = np.nan
     assert np.isnan(attend_to_all(*map(jnp.asarray, given))[3]).all()
+
+
+def test_a_towers_two_products_are_counted():
+    x = jnp.ones((20, 3, 64))
+    assert count_flops(jax.make_jaxpr(attend_to_all)(x, x, x)) == 2 * 3 * (2 * 20 * 20 * 64)

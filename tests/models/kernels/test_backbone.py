@@ -34,7 +34,12 @@ def both_ways(folder, monkeypatch):
     jax.clear_caches()
 
 
-def test_losses_and_the_gradients_of_personas_steering_and_lora(both_ways):
+@pytest.mark.parametrize("largest_mask", [2**24, 0], ids=["end to end", "folded"])
+def test_losses_and_the_gradients_of_personas_steering_and_lora(
+    both_ways, monkeypatch, largest_mask
+):
+    monkeypatch.setattr(fast_path, "_LARGEST_MASK", largest_mask)
+
     def work(backbone, prompts):
         texts = [["a red circle", "I see a small blue square on the left", ""], ["the top"]]
         replies = [[backbone.chat.encode_reply(text) for text in row] for row in texts]

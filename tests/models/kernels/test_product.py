@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from deper_jax.models.kernels.calls import InStack, product
+from deper_jax.models.kernels.calls import InStack, available, product
 from deper_jax.training.speed import count_flops
 
 
@@ -72,3 +72,8 @@ def test_several_callers_share_a_pool_of_more_threads_than_cores():
 def test_shapes_that_do_not_fit_are_refused(x, weight):
     with pytest.raises(ValueError, match="cannot take"):
         product(jnp.ones(x), jnp.ones(weight), False)
+
+
+def test_the_kernels_can_be_turned_off(monkeypatch):
+    monkeypatch.setenv("DEPER_KERNELS", "0")
+    assert not available.__wrapped__()
